@@ -1,0 +1,28 @@
+"""A single-object visual tracker on frozen image networks."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from da_tracker.errors import TrackerError
+    from da_tracker.group import TrackerGroup
+    from da_tracker.toolkits.opencv import OpenCVTracker
+    from da_tracker.tracker import Result, Tracker
+
+__version__ = "0.1.0"
+__all__ = ["OpenCVTracker", "Result", "Tracker", "TrackerError", "TrackerGroup"]
+
+_HOMES = {
+    "OpenCVTracker": "toolkits.opencv",
+    "Result": "tracker",
+    "Tracker": "tracker",
+    "TrackerError": "errors",
+    "TrackerGroup": "group",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `da-tracker --help` loads no numerical library."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

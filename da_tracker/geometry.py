@@ -1,0 +1,147 @@
+"""Boxes, and crops that map back to the frame.
+
+Coordinates are continuous: pixel (0, 0) covers the square from (0, 0) to (1, 1).
+A box is x, y, w, h; an array of boxes has those four on its last axis.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Box = tuple[float, float, float, float]
+
+MIN_SIDE = 3.0
+"""No estimate shrinks below this many pixels, unless the first box was thinner."""
+
+
+def centre_of(boxes: Array) -> Array:
+    return boxes[..., :2] + boxes[..., 2:] / 2
+
+
+def box_around(centre: Array, size: Array) -> Array:
+    centre, size = np.broadcast_arrays(centre, size)
+    return np.concatenate([centre - size / 2, size], axis=-1)
+
+
+def edges_of(box: Array) -> Array:
+    """Left, top, right, bottom."""
+    return np.concatenate([box[:2], box[:2] + box[2:]])
+
+
+def box_between(edges: Array) -> Array:
+    return np.concatenate([edges[:2], edges[2:] - edges[:2]])
+
+
+def mean_side(size: Array) -> float:
+    """The side of the square with the same area."""
+    return float(np.sqrt(size[0] * size[1]))
+
+
+def size_of(image: Array) -> Array:
+    """Width and height."""
+    return np.array(image.shape[1::-1], dtype=float)
+
+
+def intersection(a: Array, b: Array) -> Array:
+    low = np.maximum(a[..., :2], b[..., :2])
+    high = np.minimum(a[..., :2] + a[..., 2:], b[..., :2] + b[..., 2:])
+    return (high - low).clip(0).prod(-1)
+
+
+def overlap(a: Array, b: Array) -> Array:
+    """Intersection over union, broadcast over the leading axes."""
+    shared = intersection(a, b)
+    return shared / np.maximum(a[..., 2:].prod(-1) + b[..., 2:].prod(-1) - shared, 1e-12)
+
+
+def confine(box: Array, frame_size: Array, first_size: Array) -> Array:
+    """Keep the centre inside the frame, and each side between MIN_SIDE and the frame's (or the first box's)."""
+    size = box[2:].clip(np.minimum(first_size, MIN_SIDE), np.maximum(first_size, frame_size))
+    return box_around(centre_of(box).clip(0, frame_size), size)
+
+
+def bounds_of(mask: Array) -> Array:
+    """The tightest box around a boolean mask; all zeros if it is empty."""
+    return np.array(cv2.boundingRect(mask.astype(np.uint8)), dtype=float)
+
+
+def filled(box: Array, frame_shape: tuple[int, ...]) -> Array:
+    """A frame-sized mask of the pixels that the box touches."""
+    mask = np.zeros(frame_shape[:2], dtype=bool)
+    edges = edges_of(box).clip(0)
+    mask[int(edges[1]) : int(np.ceil(edges[3])), int(edges[0]) : int(np.ceil(edges[2]))] = True
+    return mask
+
+
+def polygon_bounds(corners: Array) -> Array:
+    """The tightest box around corners (N, 2)."""
+    return box_between(np.concatenate([corners.min(0), corners.max(0)]))
+
+
+def cell_centres(count: int) -> Array:
+    """Centres of `count` equal cells that span -0.5 to 0.5."""
+    return (np.arange(count, dtype=np.float32) + 0.5) / count - 0.5
+
+
+@dataclass(frozen=True)
+class Crop:
+    """A rectangle of the frame, seen as a square patch of `pixels` a side."""
+
+    centre: Array
+    size: Array
+    pixels: int
+
+    @property
+    def box(self) -> Array:
+        return box_around(self.centre, self.size)
+
+    def cut(self, frame: Array) -> Array:
+        """The patch, with the frame's border replicated. The cost does not depend on the frame's size."""
+        # Bilinear sampling aliases when it shrinks a lot, so sample twice as finely and average.
+        fine = 2 if self.size.max() > 1.5 * self.pixels else 1
+        step = self.size / (fine * self.pixels)
+        first = self.centre - self.size / 2 + step / 2 - 0.5
+        to_frame = np.array([[step[0], 0, first[0]], [0, step[1], first[1]]])
+        patch = cv2.warpAffine(
+            frame,
+            to_frame,
+            (fine * self.pixels,) * 2,
+            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+            borderMode=cv2.BORDER_REPLICATE,
+        )
+        return patch if fine == 1 else cv2.resize(patch, (self.pixels,) * 2, interpolation=cv2.INTER_AREA)
+
+    def to_patch(self, boxes: Array) -> Array:
+        """Boxes in the frame, in the patch's pixels."""
+        zoom = self.pixels / self.size
+        return np.concatenate([(boxes[..., :2] - self.box[:2]) * zoom, boxes[..., 2:] * zoom], axis=-1)
+
+    def to_frame(self, boxes: Array) -> Array:
+        """Boxes in the patch's pixels, in the frame."""
+        step = self.size / self.pixels
+        return np.concatenate([boxes[..., :2] * step + self.box[:2], boxes[..., 2:] * step], axis=-1)
+
+    def paste(self, values: Array, frame_shape: tuple[int, ...]) -> Array:
+        """A frame-sized mask that is true where `values`, a map over this crop, exceeds one half."""
+        mask = np.zeros(frame_shape[:2], dtype=bool)
+        corner = self.box[:2]
+        left, top = np.round(corner).clip(0).astype(int)
+        right, bottom = np.minimum(np.round(corner + self.size), frame_shape[1::-1]).astype(int)
+        if right > left and bottom > top:
+            zoom = size_of(values) / self.size
+            first = (np.array([left, top]) + 0.5 - corner) * zoom - 0.5
+            mask[top:bottom, left:right] = (
+                cv2.warpAffine(
+                    values.astype(np.float32),
+                    np.array([[zoom[0], 0, first[0]], [0, zoom[1], first[1]]]),
+                    (right - left, bottom - top),
+                    flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+                    borderMode=cv2.BORDER_REPLICATE,
+                )
+                > 0.5
+            )
+        return mask

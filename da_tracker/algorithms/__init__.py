@@ -1,0 +1,1 @@
+"""One file per algorithm, with its config. They never import each other."""

@@ -1,0 +1,147 @@
+"""`cnn-svm` (Hong, You, Kwak and Han, 2015) and `cavt` (Feng et al.), which adds one step to it.
+
+An SVM judges CNN features of sampled patches. What it likes in them is back-propagated to a saliency map, and a
+template of past saliency maps finds the target in that.
+"""
+
+from collections import deque
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import torch
+from scipy.special import expit
+from torch import Tensor
+from torch.nn import functional
+
+from da_tracker.algorithms.contract import Estimate, Start
+from da_tracker.geometry import Array, Crop, centre_of, confine, size_of
+from da_tracker.parts.peaks import local_maxima
+from da_tracker.parts.roi import RoiMap, crop_around
+from da_tracker.parts.runtime import Blueprint, Runtime
+from da_tracker.parts.sampling import Sampler
+from da_tracker.parts.scale import HISTOGRAMS, ScaleFilter
+from da_tracker.parts.separation import target_mask
+from da_tracker.parts.silhouette import Silhouette
+from da_tracker.parts.svm import OnlineSvm
+from da_tracker.settings import within
+
+CANDIDATES = Sampler(shift=1.1, scale=1.0, gaussian=True)
+POSITIVES = Sampler(shift=0.08, scale=1.05, gaussian=True, min_overlap=0.7)
+NEGATIVES = Sampler(shift=1.1, scale=1.0, max_overlap=0.3)
+REACH = 3.0
+"""Side of the one crop whose feature map all samples share, in target sides."""
+MOST_POSITIVES = 8
+TEMPLATE_FRAMES = 30
+
+
+@dataclass(frozen=True)
+class CnnSvmConfig:
+    backbone: str = "resnet18.tv_in1k"
+    target_pixels: int = within(48, 32, 128)
+    samples: int = within(120, 10, 2000)
+    budget: int = within(300, 50, 5000)
+    cost: float = within(1.0, 0.01, 100)
+    scale: bool = True
+    """Follow the target's size with a scale filter. The paper's boxes keep theirs."""
+    separation: bool = False
+    """Discard patches that hold too much background. This is what makes it `cavt`."""
+
+    def networks(self, masks: bool) -> list[Blueprint]:
+        return [Blueprint("stages", self.backbone, gradients=True), HISTOGRAMS]
+
+    def start(self, runtime: Runtime, start: Start) -> "CnnSvmTarget":
+        return CnnSvmTarget(self, runtime, start)
+
+
+CNN_SVM = CnnSvmConfig()
+CAVT = CnnSvmConfig(separation=True)
+
+
+class CnnSvmTarget:
+    def __init__(self, config: CnnSvmConfig, runtime: Runtime, start: Start) -> None:
+        frame, box = start.frame, start.box
+        self.config, self.random, self.device = config, start.random, runtime.device
+        self.backbone = runtime.module(config.networks(start.wants_masks)[0])
+        self.box, self.first_size = box, box[2:]
+        self.silhouette = Silhouette(frame, box, start.mask) if config.separation else None
+        self.scale = ScaleFilter(runtime.network(HISTOGRAMS), frame, box)
+        pixels, features = self._view(frame)
+        self.mean = features.pool(NEGATIVES.draw(box, 120, self.random)).detach().mean((0, 1, 2))
+        self.svm = OnlineSvm(9 * len(self.mean), config.budget, config.cost)
+        self.templates: deque[Array] = deque(maxlen=TEMPLATE_FRAMES)
+        self._study(pixels, features)
+
+    def step(self, frame: Array) -> Estimate:
+        pixels, features = self._view(frame)
+        samples = np.r_[self.box[None], CANDIDATES.draw(self.box, self.config.samples - 1, self.random)]
+        scores = self.svm.score(self._describe(features, samples))
+        best = np.argsort(-scores)[:MOST_POSITIVES]
+        best = best[scores[best] > min(0, scores.max() - 0.1)]  # the positives, or the nearest thing to one
+        weights = np.exp(4 * (scores[best] - scores.max()))
+        saliency = self._saliency(pixels, features, samples[best], weights)
+        box = self._locate(saliency, features.crop, np.average(centre_of(samples[best]), axis=0, weights=weights))
+
+        score = max(scores.max(), self.svm.score(self._describe(features, box[None]))[0])
+        if score > -0.4:
+            self.box = confine(box, size_of(frame), self.first_size)
+        if score > 0:
+            self._remember(saliency, features.crop)
+            self._learn(features)
+            if self.config.scale:
+                self.box = confine(self.scale.follow(frame, self.box), size_of(frame), self.first_size)
+        return Estimate(self.box, float(expit(4 * score)))
+
+    def correct(self, frame: Array, box: Array) -> None:
+        self.box = box
+        self.scale.learn(frame, box, rate=0.5)
+        self._study(*self._view(frame))
+
+    def mask(self, frame: Array, box: Array) -> Array:
+        return target_mask(frame, box)
+
+    def _study(self, pixels: Tensor, features: RoiMap) -> None:
+        """Learn from a box that is known to be right."""
+        for _ in range(6):
+            self._learn(features)
+        self._remember(self._saliency(pixels, features, self.box[None], np.ones(1)), features.crop)
+
+    def _locate(self, saliency: Array, crop: Crop, expected: Array) -> Array:
+        """The peak of the template's correlation with the map, times a Gaussian prior around `expected`."""
+        side = self.config.target_pixels
+        likelihood = cv2.matchTemplate(saliency, np.mean(self.templates, axis=0), cv2.TM_CCORR_NORMED)
+        grid = (np.arange(len(likelihood)) - (len(likelihood) - 1) / 2) / side
+        x, y = (expected - crop.centre) / self.box[2:]
+        prior = np.exp(-4 * ((grid - x) ** 2 + (grid[:, None] - y) ** 2))
+        corner, _ = local_maxima((likelihood * prior).astype(np.float32), 1)[0]
+        return crop.to_frame(np.r_[corner, side, side])
+
+    @torch.enable_grad()
+    def _view(self, frame: Array) -> tuple[Tensor, RoiMap]:
+        crop = crop_around(self.box, self.config.target_pixels, REACH)
+        pixels = torch.tensor(crop.cut(frame)[None], dtype=torch.float32, device=self.device, requires_grad=True)
+        return pixels, RoiMap(crop, self.backbone(pixels)[0][0], self.config.target_pixels)
+
+    @torch.no_grad()
+    def _describe(self, features: RoiMap, boxes: Array) -> Array:
+        return functional.normalize((features.pool(boxes) - self.mean).flatten(1)).cpu().numpy()
+
+    @torch.enable_grad()
+    def _saliency(self, pixels: Tensor, features: RoiMap, boxes: Array, weights: Array) -> Array:
+        """Back-propagate the features with positive SVM weight to the pixels, for all the boxes in one pass."""
+        liked = torch.from_numpy(np.outer(weights, self.svm.weights.clip(0)).astype(np.float32)).to(self.device)
+        (gradient,) = torch.autograd.grad((features.pool(boxes).flatten(1) * liked).sum(), pixels)
+        return cv2.GaussianBlur(gradient[0].abs().amax(-1).cpu().numpy(), (0, 0), 1.5)
+
+    def _remember(self, saliency: Array, crop: Crop) -> None:
+        patch = cv2.getRectSubPix(
+            saliency, (self.config.target_pixels,) * 2, tuple(centre_of(crop.to_patch(self.box)) - 0.5)
+        )
+        self.templates.append(patch / (np.linalg.norm(patch) + 1e-12))
+
+    def _learn(self, features: RoiMap) -> None:
+        positives = np.r_[self.box[None], POSITIVES.draw(self.box, 3, self.random)]
+        if self.silhouette:
+            positives = self.silhouette.clean(positives, self.box)
+        negatives = NEGATIVES.draw(self.box, 60, self.random)
+        self.svm.learn(self._describe(features, positives), self._describe(features, negatives))

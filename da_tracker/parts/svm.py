@@ -1,0 +1,52 @@
+"""A linear SVM that learns online, within a budget of support vectors."""
+
+import numpy as np
+
+from da_tracker.geometry import Array
+
+_NEW_PER_CLASS = 12
+_ITERATIONS = 40
+
+
+class OnlineSvm:
+    """Features (N, D) should have about unit length. The bias is learned as one more weight."""
+
+    def __init__(self, dimensions: int, budget: int, cost: float) -> None:
+        self.budget, self.cost = budget, cost
+        self.vectors = np.zeros((0, dimensions + 1), np.float32)  # each multiplied by its label
+        self.gram = np.zeros((0, 0), np.float32)
+        self.multipliers = np.zeros(0, np.float32)
+        self.weights, self.bias = np.zeros(dimensions, np.float32), 0.0
+
+    def score(self, features: Array) -> Array:
+        return features @ self.weights + self.bias
+
+    def learn(self, positives: Array, negatives: Array) -> None:
+        """Add the worst margin violators of each class, solve the dual again, and drop the weakest vectors."""
+        new = np.concatenate([self._violators(positives, 1), self._violators(negatives, -1)])
+        if not len(new):
+            return
+        self.vectors = np.concatenate([self.vectors, new])
+        cross = self.vectors @ new.T
+        self.gram = np.c_[np.r_[self.gram, cross[: -len(new)].T], cross]
+        self._solve(np.r_[self.multipliers, np.zeros(len(new), np.float32)])
+        if len(self.vectors) > self.budget:
+            kept = np.sort(np.argsort(self.multipliers, kind="stable")[-self.budget :])  # of equals, the oldest go
+            self.vectors, self.gram = self.vectors[kept], self.gram[np.ix_(kept, kept)]
+            self._solve(self.multipliers[kept])
+
+    def _violators(self, features: Array, label: int) -> Array:
+        margins = label * self.score(features)
+        worst = np.argsort(margins)[:_NEW_PER_CLASS]
+        worst = worst[margins[worst] < 1]
+        return label * np.c_[features[worst], np.full(len(worst), 0.3, np.float32)]
+
+    def _solve(self, start: Array) -> None:
+        """Accelerated projected gradient ascent on the dual."""
+        step = 1 / np.abs(self.gram).sum(1)
+        current = ahead = start
+        for iteration in range(_ITERATIONS):
+            previous, current = current, (ahead + step * (1 - self.gram @ ahead)).clip(0, self.cost)
+            ahead = current + iteration / (iteration + 3) * (current - previous)
+        solution = current @ self.vectors
+        self.multipliers, self.weights, self.bias = current, solution[:-1], 0.3 * float(solution[-1])

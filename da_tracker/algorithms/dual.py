@@ -1,0 +1,211 @@
+"""`fast`, `balanced` and `accurate`: two estimators that check each other.
+
+Correlation filters are cheap, and place the target on every frame. A look at a vision transformer's tokens is dear:
+it comes every few frames, or when the filters are in doubt, and says whether the target is there and where its edges
+are. Each step goes: locate, look, judge, reshape, learn.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from da_tracker.algorithms.contract import Estimate, Start
+from da_tracker.geometry import (
+    Array,
+    Crop,
+    box_around,
+    box_between,
+    centre_of,
+    confine,
+    edges_of,
+    mean_side,
+    overlap,
+    size_of,
+)
+from da_tracker.parts.appearance import Appearance, Look
+from da_tracker.parts.locator import PYRAMID, Locator, Peak
+from da_tracker.parts.masking import Segmenter
+from da_tracker.parts.motion import Motion
+from da_tracker.parts.proposals import Proposer
+from da_tracker.parts.runtime import Blueprint, Runtime
+from da_tracker.parts.scale import HISTOGRAMS, ScaleFilter
+from da_tracker.parts.views import token_network
+from da_tracker.settings import within
+
+# A peak's strength is its height over the usual one.
+WEAK, FAINT = 0.55, 0.35
+SAVED_LOOKS = 16
+SMALLEST_WINDOW = 60
+
+
+@dataclass(frozen=True)
+class DualConfig:
+    search_pixels: int = within(160, 96, 384)
+    """Side of the filters' patch, rounded down to a multiple of 32."""
+    search_area: float = within(4.2, 2.5, 8)
+    """Side of the search window, in target sides."""
+    rate: float = within(0.03, 0.001, 0.5)
+    """The weight of each new sample in the filters' memory."""
+    cells: int = within(12, 6, 24)
+    """Tokens a side in a look."""
+    depth: int = within(9, 3, 12)
+    """Transformer blocks."""
+    look_every: int = within(4, 1, 100)
+    """Frames between looks. The gap shrinks while the box changes, and doubles while it holds."""
+    look_budget: float = within(0.5, 0, 1)
+    """The most looks per frame, on average."""
+    matching: bool = True
+    """Use matched parts for the box, beside the tokens' extent."""
+    redetection: bool = True
+    mask_cells: int = within(12, 6, 32)
+    mask_every: int = within(2, 1, 100)
+
+    def networks(self, masks: bool) -> list[Blueprint]:
+        for_masks = [token_network(self.mask_cells, self.depth)] if masks else []
+        return [PYRAMID, HISTOGRAMS, token_network(self.cells, self.depth), *for_masks]
+
+    def start(self, runtime: Runtime, start: Start) -> "DualTarget":
+        return DualTarget(self, runtime, start)
+
+
+FAST = DualConfig(
+    search_pixels=128, search_area=4.0, cells=8, look_every=8, look_budget=0.2, mask_cells=8, mask_every=4
+)
+BALANCED = DualConfig()
+ACCURATE = DualConfig(
+    search_pixels=192, search_area=4.6, cells=16, look_every=2, look_budget=0.7, mask_cells=20, mask_every=1
+)
+
+
+class DualTarget:
+    def __init__(self, config: DualConfig, runtime: Runtime, start: Start) -> None:
+        frame, box = start.frame, start.box
+        pyramid, histograms, tokens, *for_masks = map(runtime.network, config.networks(start.wants_masks))
+        self.config, self.box, self.first_size, self.frame_size = config, box, box[2:], size_of(frame)
+        self.locator = Locator(pyramid, frame, self._window(centre_of(box)), box[2:])
+        self.scale = ScaleFilter(histograms, frame, box)
+        self.appearance = Appearance(tokens, config.cells, frame, box, config.matching)
+        self.motion, self.proposer = Motion(frame), Proposer(frame, box)
+        for network in for_masks:
+            self.segmenter = Segmenter(network, config.mask_cells, config.mask_every, frame, box, start.mask)
+        self.usual_height, self.usual_presence, self.usual_likeness = 0.0, 0.75, 0.75
+        self.frames_lost, self.frames_unlearned = 0, 4
+        self.next_look, self.looks_left = 2, float(SAVED_LOOKS * (config.look_budget > 0))
+
+    def step(self, frame: Array) -> Estimate:
+        expected = self.motion.predict(frame, centre_of(self.box))
+        peak = self._locate(frame, expected)
+        strength = peak.height / self.usual_height
+        jumped = bool(np.hypot(*(peak.centre - expected)) > 0.4 * peak.crop.size[0])
+        box = box_around(peak.centre, self.box[2:])
+        if strength > WEAK and not self.frames_lost:
+            box = self.scale.follow(frame, box)
+
+        look = self.appearance.look(frame, box) if self._should_look(strength, jumped) else None
+        score = self._judge(strength, look, jumped)
+        self.info = (
+            peak.height,
+            strength,
+            score > 0.5,
+            look.presence / self.usual_presence if look else np.nan,
+            look.likeness / self.usual_likeness if look else np.nan,
+            score,
+            jumped,
+            self.frames_lost,
+            *box,
+        )
+        if score <= 0.5:
+            self.motion.coast()
+            self.frames_lost += 1
+            self.box = box_around(expected, self.box[2:])
+            return Estimate(self.box, score)
+
+        self.motion.confirm(None if self.frames_lost or jumped else peak.centre - centre_of(self.box))
+        self.frames_lost = 0
+        self.box = confine(self._reshape(box, look) if look else box, self.frame_size, self.first_size)
+        self._learn(frame, peak, strength, look)
+        return Estimate(self.box, score)
+
+    def correct(self, frame: Array, box: Array) -> None:
+        self.motion.predict(frame, centre_of(box))
+        self.motion.confirm(None)
+        self.box, self.frames_lost = box, 0
+        peak = self.locator.search(frame, self._window(centre_of(box)))
+        self.locator.learn(peak, centre_of(box), box[2:], rate=0.25)
+        self.appearance.learn(self.appearance.look(frame, box).view, box, weight=6)
+        self.scale.learn(frame, box, rate=0.5)
+        self.proposer.learn(frame, box)
+
+    def mask(self, frame: Array, box: Array) -> Array:
+        return self.segmenter.mask(frame, box)
+
+    def _locate(self, frame: Array, expected: Array) -> Peak:
+        """One window, and another if that disappoints: where the target last was, or anywhere in the frame."""
+        last, window = centre_of(self.box), self._window(expected)
+        peak = self.locator.search(frame, window)
+        self.usual_height = self.usual_height or max(0.7 * peak.height, 0.1)
+        moved = np.hypot(*(expected - last)) > 0.1 * window.size[0]
+        if moved and not self.frames_lost and peak.height < 0.7 * self.usual_height:
+            peak = max(peak, self.locator.search(frame, self._window(last)), key=lambda one: one.merit)
+        if self.config.redetection and (self.frames_lost or peak.height < FAINT * self.usual_height):
+            reach = window.size[0] * (0.7 + 0.05 * self.frames_lost)
+            place = self.proposer.propose(frame, box_around(expected, self.box[2:]), reach)
+            other = self.locator.search(frame, self._window(place))
+            if other.height > max(1.25 * peak.height, FAINT * self.usual_height):
+                return other
+        return peak
+
+    def _window(self, centre: Array) -> Crop:
+        side = max(self.config.search_area * mean_side(self.box[2:]), 1.6 * self.box[2:].max(), SMALLEST_WINDOW)
+        return Crop(centre, np.full(2, side), self.config.search_pixels // 32 * 32)
+
+    def _should_look(self, strength: float, jumped: bool) -> bool:
+        """The budget bounds the cost of a frame on average. While lost, half of it is kept for strong peaks."""
+        self.next_look -= 1
+        self.looks_left = min(self.looks_left + self.config.look_budget, SAVED_LOOKS)
+        if self.frames_lost:
+            wanted = strength > (0.8 * FAINT if self.looks_left > SAVED_LOOKS / 2 else WEAK)
+        else:
+            wanted = self.next_look <= 0 or strength < WEAK or jumped
+        if not wanted or self.looks_left < 1:
+            return False
+        self.looks_left -= 1
+        return True
+
+    def _judge(self, strength: float, look: Look | None, jumped: bool) -> float:
+        """The score. Every sign is relative to its usual value, which makes scores comparable between videos."""
+        doubts = bool(self.frames_lost) + jumped
+        if look:
+            presence, likeness = look.presence / self.usual_presence, look.likeness / self.usual_likeness
+            margin = 0.5 * min(strength, 1) + 0.5 * min(presence, 1) + min(likeness, 1) - 1.3 - 0.13 * doubts
+        else:
+            margin = min(strength, 1) - FAINT - 0.3 * doubts
+        return 1 / (1 + math.exp(-6 * max(margin, -1)))
+
+    def _reshape(self, box: Array, look: Look) -> Array:
+        """Move towards the look's box. High peaks mean a rigid target, whose sudden shrinking is mostly occlusion."""
+        rigid = np.clip((self.usual_height - 0.5) / 0.2, 0, 1)
+        change = (edges_of(look.box) - edges_of(box)) * np.clip((look.presence - 0.2) / 0.4, 0, 1) * (1 - 0.4 * rigid)
+        shrinking = np.tile(change[2:] < change[:2], 2) & (change * [1, 1, -1, -1] > 0)
+        edges = edges_of(box) + change * (1 - 0.5 * rigid * shrinking)
+        reshaped = box_between(edges.clip(0, np.tile(self.frame_size, 2)))
+        agreement, gap = overlap(reshaped, box), self.config.look_every
+        self.next_look = (
+            1 if agreement < 0.78 else min(2, gap) if agreement < 0.85 else gap if agreement < 0.96 else 2 * gap
+        )
+        return reshaped
+
+    def _learn(self, frame: Array, peak: Peak, strength: float, look: Look | None) -> None:
+        self.usual_height = max(self.usual_height + 0.05 * (peak.height - self.usual_height), 0.1)
+        if look:
+            if look.presence > 0.6 * self.usual_presence:
+                self.appearance.learn(look.view, self.box)
+                self.proposer.learn(frame, self.box)
+            self.scale.learn(frame, self.box, rate=0.075)
+            self.usual_presence = max(self.usual_presence + 0.05 * (look.presence - self.usual_presence), 0.3)
+            self.usual_likeness += 0.05 * (look.likeness - self.usual_likeness)
+        self.frames_unlearned += 1
+        if self.frames_unlearned >= (5 if not look else 2 if strength < 0.8 else 3):
+            self.locator.learn(peak, centre_of(self.box), self.box[2:], self.config.rate)
+            self.frames_unlearned = 0

@@ -1,0 +1,61 @@
+"""Several targets on one loaded model."""
+
+import copy
+from functools import partial
+from typing import Any
+
+from da_tracker import presets
+from da_tracker.errors import TrackerError
+from da_tracker.inputs import ImageLike, as_frame
+from da_tracker.parts.batching import BatchingRuntime
+from da_tracker.tracker import Result, Tracker
+
+MAX_TARGETS = 1000
+
+
+class TrackerGroup:
+    """Follows several objects, with their backbone passes batched. It takes the arguments of `Tracker`.
+
+    `results` holds each target's latest result by its id. Ids count from 1 and are not used again.
+    """
+
+    def __init__(self, name: str = presets.DEFAULT, **options: Any) -> None:
+        self._blank = Tracker(name, **options)
+        self._blank.runtime = self._runtime = BatchingRuntime(self._blank.runtime)
+        self._trackers: dict[int, Tracker] = {}
+        self._last_id = 0
+        self.results: dict[int, Result] = {}
+
+    def add(self, image: ImageLike, box: Any) -> int:
+        """Start a target in this frame, after the frame's `step` if there are others. Returns its id."""
+        check_target_count(len(self._trackers) + 1)
+        tracker = copy.copy(self._blank)
+        result = tracker.init(image, box)
+        self._last_id += 1
+        self._trackers[self._last_id], self.results = tracker, {**self.results, self._last_id: result}
+        return self._last_id
+
+    def remove(self, target: int) -> None:
+        self._tracker(target)
+        del self._trackers[target]
+        self.results = {other: result for other, result in self.results.items() if other != target}
+
+    def correct(self, target: int, image: ImageLike, box: Any) -> Result:
+        self.results = {**self.results, target: self._tracker(target).correct(image, box)}
+        return self.results[target]
+
+    def step(self, image: ImageLike) -> dict[int, Result]:
+        frame = as_frame(image)
+        results = self._runtime.together([partial(tracker.step, frame) for tracker in self._trackers.values()])
+        self.results = dict(zip(self._trackers, results, strict=True))
+        return self.results
+
+    def _tracker(self, target: int) -> Tracker:
+        if target not in self._trackers:
+            raise TrackerError(f"there is no target {target!r}: the ids are {list(self._trackers)}")
+        return self._trackers[target]
+
+
+def check_target_count(count: int) -> None:
+    if count > MAX_TARGETS:
+        raise TrackerError(f"{count} targets are past the limit of {MAX_TARGETS} at a time")

@@ -1,0 +1,54 @@
+"""Ridge regression from a token to how much of its cell is target."""
+
+import numpy as np
+from scipy import linalg
+
+from da_tracker.geometry import Array
+from da_tracker.parts.views import View
+
+_FIRST_SHARE = 0.4
+"""The first frame keeps this much of the weight for good."""
+_RIDGE = 0.4
+
+
+class Foreground:
+    def __init__(self, tokens: list[Array], labels: list[Array]) -> None:
+        """From the first frame's views."""
+        x = np.concatenate(tokens)
+        self.first_gram = self.gram = x.T @ x / len(tokens)
+        self.first_moment = self.moment = x.T @ np.concatenate(labels) / len(tokens)
+        self._solve()
+
+    def score(self, tokens: Array) -> Array:
+        return tokens @ self.weights
+
+    def belonging(self, tokens: Array, coverage: Array) -> Array:
+        """Scores from 0 to 1, relative to the target's level in a box that covers each cell by `coverage`."""
+        scores = self.score(tokens)
+        return (scores / max(level(scores, coverage), 0.2)).clip(0, 1)
+
+    def learn(self, tokens: Array, labels: Array, rate: float, weights: Array | None = None) -> None:
+        weighted = tokens if weights is None else tokens * weights[:, None]
+        self.moment = self.moment + rate * (weighted.T @ labels - self.moment)
+        self.gram = self.gram + rate * (weighted.T @ tokens - self.gram)
+        self._solve()
+
+    def _solve(self) -> None:
+        gram = _FIRST_SHARE * self.first_gram + (1 - _FIRST_SHARE) * self.gram
+        gram[np.diag_indices(len(gram))] += _RIDGE
+        moment = _FIRST_SHARE * self.first_moment + (1 - _FIRST_SHARE) * self.moment
+        factor = linalg.cho_factor(gram.T, overwrite_a=True, check_finite=False)
+        self.weights = linalg.cho_solve(factor, moment, check_finite=False)
+
+
+def object_under(view: View, seeds: Array, coverage: Array) -> Array:
+    """The cells of the object that the seeds lie on, at about 1."""
+    spread = view.spread(seeds, coverage)
+    return spread / max(level(spread, coverage), 0.02)
+
+
+def level(scores: Array, coverage: Array | None = None) -> float:
+    """What the target scores, in a box that also holds background: the 80th percentile of the covered cells."""
+    scores = scores.ravel() if coverage is None else scores[coverage >= 0.5 * coverage.max()]
+    index = int(0.8 * (scores.size - 1) + 0.5)
+    return float(np.partition(scores, index)[index])

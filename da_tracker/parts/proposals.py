@@ -1,0 +1,75 @@
+"""Cheap guesses at where in the whole frame a lost target might be."""
+
+import math
+from collections import deque
+
+import cv2
+import numpy as np
+
+from da_tracker.geometry import Array, Crop, centre_of, mean_side, size_of
+from da_tracker.parts.colours import colour_bins
+
+_TARGET_PIXELS = 10
+_TILE_PIXELS = 224
+"""The frame is scanned with the target this small, one tile of this side per call, whatever the frame's size."""
+_MOST_TILES = 8
+_LEVELS = 8
+
+
+class Proposer:
+    """Scores places by a small template and by the target's colours. Places just proposed rest for a while."""
+
+    def __init__(self, frame: Array, box: Array) -> None:
+        self.first = self.recent = _thumbnail(frame, box)
+        self.colours = _colours(frame, box)
+        self.resting: deque[Array] = deque(maxlen=8)
+        self.calls = 0
+
+    def learn(self, frame: Array, box: Array) -> None:
+        self.recent = 0.7 * self.recent + 0.3 * _thumbnail(frame, box)
+        self.colours = 0.9 * self.colours + 0.1 * _colours(frame, box)
+        self.resting.clear()
+
+    def propose(self, frame: Array, box: Array, reach: float) -> Array:
+        """A centre for a target of the box's size, with places within `reach` pixels of the box preferred."""
+        self.calls += 1
+        crop = self._tile(size_of(frame), box[2:])
+        patch = crop.cut(frame)
+        step = crop.size / crop.pixels
+        width, height = (2 * np.round(box[2:] / step / 2).clip(1, 30) + 1).astype(int)
+
+        share = (self.colours[0] / (self.colours.sum(0) + 1e-3)).astype(np.float32)[colour_bins(patch, _LEVELS)]
+        inside = cv2.blur(share, (width, height))
+        scores = 2 * inside - cv2.blur(share, (2 * width + 1, 2 * height + 1))
+        template = cv2.resize(self.first + self.recent, (width, height), interpolation=cv2.INTER_AREA)
+        grey = cv2.cvtColor(patch, cv2.COLOR_RGB2GRAY).astype(np.float32)
+        padded = cv2.copyMakeBorder(grey, height // 2, height // 2, width // 2, width // 2, cv2.BORDER_REPLICATE)
+        scores += np.nan_to_num(cv2.matchTemplate(padded, template, cv2.TM_CCOEFF_NORMED)).clip(-1, 1)
+
+        xs, ys = (crop.box[:2] + (np.arange(crop.pixels)[:, None] + 0.5) * step).T
+        x, y = centre_of(box)
+        scores += 0.4 * np.outer(np.exp(-(((ys - y) / reach) ** 2)), np.exp(-(((xs - x) / reach) ** 2)))
+        for x, y in (centre_of(box), *self.resting):
+            scores[np.ix_(np.abs(ys - y) < 0.7 * box[3], np.abs(xs - x) < 0.7 * box[2])] -= 2
+        row, column = np.unravel_index(scores.argmax(), scores.shape)
+        self.resting.append(np.array([xs[column], ys[row]]))
+        return self.resting[-1]
+
+    def _tile(self, frame_size: Array, size: Array) -> Crop:
+        side = max(mean_side(size) * _TILE_PIXELS / _TARGET_PIXELS, mean_side(frame_size) / math.sqrt(_MOST_TILES))
+        counts = np.round(frame_size / side).clip(1).astype(int)
+        index = np.array(np.unravel_index(self.calls % counts.prod(), counts))
+        tile = frame_size / counts
+        return Crop((index + 0.5) * tile, tile, int(np.clip(_TILE_PIXELS * mean_side(tile) / side, 32, _TILE_PIXELS)))
+
+
+def _thumbnail(frame: Array, box: Array) -> Array:
+    return cv2.cvtColor(Crop(centre_of(box), box[2:], 24).cut(frame), cv2.COLOR_RGB2GRAY).astype(np.float32)
+
+
+def _colours(frame: Array, box: Array) -> Array:
+    """Histograms (2, bins) of the box and of its surroundings."""
+    bins = colour_bins(Crop(centre_of(box), 3 * box[2:], 48).cut(frame), _LEVELS)
+    inside = np.bincount(bins[16:32, 16:32].ravel(), minlength=_LEVELS**3)
+    around = np.bincount(bins.ravel(), minlength=_LEVELS**3) - inside
+    return np.stack([inside / inside.sum(), around / around.sum()])

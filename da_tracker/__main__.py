@@ -1,0 +1,4 @@
+from da_tracker.cli.main import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The `da-tracker` command."""

@@ -1,0 +1,129 @@
+"""The command's options. Each subcommand imports what it needs when it runs, so that `--help` is instant."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from da_tracker import __version__, presets, settings
+from da_tracker.errors import TrackerError
+
+PATH = click.Path(path_type=Path)
+COUNT = click.IntRange(min=1)
+NAMES = ", ".join(presets.NAMES)
+
+
+def tracker_options(command: Callable[..., None]) -> Callable[..., None]:
+    options = [
+        click.option("--set", "assignments", multiple=True, metavar="NAME=VALUE", help="Change a tracker setting."),
+        click.option("--seed", type=int, default=0, help="Seed of the tracker's random numbers."),
+        click.option("--device", default="auto", help="auto (the default), cpu, cuda or cuda:N."),
+        click.option("--weights", type=PATH, help="A local weight file or folder, instead of the hub."),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def tracker_arguments(spec: str, assignments: tuple[str, ...], **options: Any) -> dict[str, Any]:
+    return {**settings.parse_tracker(spec, assignments), **options}
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="da-tracker")
+def command() -> None:
+    """Follow an object through a video, from one box."""
+
+
+@command.command()
+@click.option("--tracker", default=presets.DEFAULT, show_default=True, help=NAMES)
+@click.option("--video", "--out", type=PATH, default="demo.mp4", show_default=True, help="The video to write.")
+@click.option("--masks", is_flag=True, help="Draw the target's mask too.")
+@tracker_options
+def demo(tracker: str, video: Path, masks: bool, **options: Any) -> None:
+    """Track a built-in clip, write a video, and print accuracy and speed."""
+    from da_tracker.cli.demo import run
+
+    run(tracker_arguments(tracker, masks=masks, **options), video)
+
+
+@command.command()
+@click.argument("source")
+@click.option("--box", "boxes", multiple=True, metavar="X,Y,W,H[@FIRST[-LAST]]", help="A target. Repeat for more.")
+@click.option("--tracker", default=presets.DEFAULT, show_default=True, help=NAMES)
+@click.option("--out", type=PATH, help="A .txt, .csv or .jsonl file.  [default: standard output]")
+@click.option("--format", "form", type=click.Choice(["txt", "csv", "jsonl", "mot"], case_sensitive=False))
+@click.option("--video", type=PATH, help="Write the frames with the results drawn on them (.mp4).")
+@click.option("--masks", type=PATH, help="A folder for masks as PNG files. They are drawn in --video too.")
+@click.option("--start", type=COUNT, default=1, help="The first frame, counted from 1.")
+@click.option("--end", type=COUNT, help="The last frame.")
+@click.option("--show", is_flag=True, help="Watch in a window. Q stops.")
+@tracker_options
+def track(
+    tracker: str, assignments: tuple[str, ...], seed: int, device: str, weights: Path | None, **options: Any
+) -> None:
+    """Follow targets through SOURCE: a video file, an image folder, a camera index or a stream URL.
+
+    Without --box, draw the box in a window.
+    """
+    from da_tracker.cli.track import run
+
+    run(tracker_arguments(tracker, assignments, seed=seed, device=device, weights=weights), **options)
+
+
+@command.command()
+@click.argument("data", type=PATH)
+@click.option("--tracker", "trackers", multiple=True, metavar="NAME[,SETTING=VALUE...]", help=f"Repeatable: {NAMES}")
+@click.option("--results", multiple=True, type=PATH, help="A folder of another tracker's boxes. Repeatable.")
+@click.option("--out", type=PATH, required=True, help="The folder for results and the report.")
+@click.option("--subset", help="2013, 2015 or tb50 (OTB); UAV20L (UAV123); val or test (GOT-10k); test (LaSOT).")
+@click.option("--sequence", "patterns", multiple=True, metavar="PATTERN", help="Only these sequences. Repeatable.")
+@click.option("--jobs", type=COUNT, default=1, help="Processes on this machine.")
+@click.option("--cluster", metavar="ADDRESS", help="A Dask scheduler to run on instead.")
+@tracker_options
+def evaluate(
+    trackers: tuple[str, ...],
+    assignments: tuple[str, ...],
+    seed: int,
+    device: str,
+    weights: Path | None,
+    **options: Any,
+) -> None:
+    """Run trackers on the data set DATA and compare them. Run it again to resume."""
+    from da_tracker.cli.evaluate import run
+
+    specs = trackers or (() if options["results"] else (presets.DEFAULT,))
+    run([tracker_arguments(spec, assignments, seed=seed, device=device, weights=weights) for spec in specs], **options)
+
+
+@command.command("vot-workspace")
+@click.argument("folder", metavar="DIR", type=PATH)
+@click.option("--sequences", type=PATH, help="Your own sequences, in any layout that evaluate reads.")
+@click.option("--stack", help="An official stack, such as vots2023 or vot2022/shorttermbox.")
+def vot_workspace(folder: Path, sequences: Path | None, stack: str | None) -> None:
+    """Write a vot-toolkit workspace with every tracker registered."""
+    from da_tracker.toolkits.vot_workspace import create
+
+    click.echo(create(folder, sequences, stack))
+
+
+def main() -> None:
+    try:
+        command.main(prog_name="da-tracker", standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message())
+    except click.ClickException as error:
+        _fail(error.format_message(), 2)
+    except click.Abort:
+        _fail("stopped", 130)
+    except TrackerError as error:
+        _fail(str(error), 1)
+    except OSError as error:
+        _fail(f"{error.filename or 'cannot write the output'}: {error.strerror or error}", 1)
+
+
+def _fail(message: str, status: int) -> None:
+    click.echo(f"da-tracker: {message}", err=True)
+    sys.exit(status)

@@ -1,0 +1,1 @@
+"""Running trackers on data sets, scoring them and reporting: three separate steps."""

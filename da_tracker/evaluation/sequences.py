@@ -1,0 +1,87 @@
+"""Sequences with ground truth, and how to find them in a folder tree."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from da_tracker.errors import TrackerError
+from da_tracker.evaluation.annotations import read_boxes, read_flags, read_lines
+from da_tracker.geometry import Array
+from da_tracker.video.sources import Source, files_in, images_in, natural_order, of_images, open_source
+
+VIDEO_SUFFIXES = {".mp4", ".mov", ".mkv", ".avi", ".webm", ".m4v", ".mpg"}
+_TRUTH_NAME = re.compile(r"(?:ground_?truth|gt)(?:_rect)?(?:[._](.+))?\.(?:txt|csv|tsv)", re.IGNORECASE)
+_HIDDEN_WHEN = {"full_occlusion.txt": 1, "out_of_view.txt": 1, "cover.label": 0}  # LaSOT's and GOT-10k's labels
+
+
+@dataclass(frozen=True)
+class Sequence:
+    """One target in one clip. Nothing is read until it is asked for, so that a bad file fails its sequence alone."""
+
+    name: str
+    annotation: Path
+    folder: Path
+    skipped: int = 0
+    """Images before the first annotated one."""
+    excerpt: bool = False
+    """Whether images may go on after the annotation ends."""
+    attributes: tuple[str, ...] = ()
+
+    def truth(self) -> Array:
+        """Boxes (N, 4), NaN where the target is absent."""
+        boxes = read_boxes(self.annotation)
+        if not len(boxes) or np.isnan(boxes[0]).any():
+            raise TrackerError(f"{self.annotation} has no box for the first frame")
+        for name, hidden in _HIDDEN_WHEN.items():
+            if (labels := self.annotation.with_name(name)).is_file() and len(boxes) > 1:
+                if len(flags := read_flags(labels)) != len(boxes):
+                    raise TrackerError(f"{labels} has {len(flags)} labels for {len(boxes)} boxes")
+                boxes[1:][flags[1:] == hidden] = np.nan
+        return boxes
+
+    def images(self) -> list[Path]:
+        """Empty if the clip is a video file."""
+        if not self.folder.is_dir():
+            raise TrackerError(f"{self.folder} is missing")
+        images = images_in(self.folder)
+        if files_in(self.folder, VIDEO_SUFFIXES) and len(images) < max(2, len(read_lines(self.annotation)) // 2):
+            return []  # a thumbnail beside a video
+        return images[self.skipped :][: len(read_boxes(self.annotation)) if self.excerpt else None]
+
+    def source(self) -> Source:
+        if images := self.images():
+            return of_images(images)
+        videos = files_in(self.folder, VIDEO_SUFFIXES)
+        if len(videos) != 1:
+            raise TrackerError(f"{self.folder} must hold images or one video, but has {len(videos)} videos")
+        return open_source(videos[0])
+
+
+def find_sequences(root: Path) -> list[Sequence]:
+    """Every folder at or below `root` with a ground-truth file. Several such files are several targets."""
+    folders = list(_annotated_folders(root, set()))
+    names = [folder.name for folder, _ in folders]
+    sequences = []
+    for folder, files in folders:
+        name = folder.name if names.count(folder.name) == 1 else "-".join(folder.relative_to(root).parts)
+        targets = [file for file in files if file.stat().st_size > 2] or files  # OTB's Human4 has an empty one
+        for index, file in enumerate(targets, 1):
+            sequences.append(Sequence(name if len(targets) == 1 else f"{name}.{index}", file, folder))
+    return sequences
+
+
+def _annotated_folders(folder: Path, seen: set[Path]) -> Iterator[tuple[Path, list[Path]]]:
+    if folder.resolve() in seen:
+        return
+    seen = seen | {folder.resolve()}
+    entries = [entry for entry in os.scandir(folder) if not entry.name.startswith(".")]
+    files = [Path(entry) for entry in entries if _TRUTH_NAME.fullmatch(entry.name) and "_ignore" not in entry.name]
+    if files:
+        yield folder, sorted(files, key=natural_order)
+        return
+    for child in sorted((Path(entry) for entry in entries if entry.is_dir()), key=natural_order):
+        yield from _annotated_folders(child, seen)

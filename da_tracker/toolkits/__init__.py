@@ -1,0 +1,1 @@
+"""Adapters for other toolkits. They convert formats and hold no tracking logic."""

@@ -1,0 +1,101 @@
+"""The TraX server that vot-toolkit starts. TraX drops arguments, so the environment configures it:
+
+DA_TRACKER         NAME[,SETTING=VALUE...]
+DA_TRACKER_ABSENT  what to report for a target that is not found: `guess` (the default) or `empty`
+DA_TRACKER_DEVICE  auto (the default), cpu or cuda
+"""
+
+import os
+import sys
+from typing import Any
+
+import numpy as np
+import trax
+
+from da_tracker import presets, settings
+from da_tracker.errors import TrackerError, unknown
+from da_tracker.geometry import Array, bounds_of, polygon_bounds
+from da_tracker.group import TrackerGroup
+from da_tracker.inputs import read_image
+from da_tracker.parts.runtime import cache_folder
+from da_tracker.tracker import Result
+
+
+def main() -> None:
+    _keep_stray_output_out()
+    failure = None
+    try:
+        arguments = settings.parse_tracker(os.environ.get("DA_TRACKER", presets.DEFAULT))
+        arguments["device"] = os.environ.get("DA_TRACKER_DEVICE", "auto")
+        if (absent := os.environ.get("DA_TRACKER_ABSENT", "guess")) not in ("guess", "empty"):
+            raise unknown("DA_TRACKER_ABSENT", absent, ["guess", "empty"])
+        TrackerGroup(**arguments)  # loading before the handshake is not under the toolkit's timeout
+    except Exception as error:
+        failure = error
+    regions = [trax.Region.RECTANGLE, trax.Region.POLYGON, trax.Region.MASK]
+    with trax.Server(regions, [trax.Image.PATH], tracker_name="da_tracker", multiobject=True) as server:
+        try:
+            if failure:
+                server.wait()
+                raise failure
+            _serve(server, arguments, absent == "empty")
+        except Exception as error:  # the toolkit shows this reason to the user, but only ASCII survives the pipe
+            raise RuntimeError(f"{error} (log: {_log_file()})".encode("ascii", "replace").decode()) from error
+
+
+def _serve(server: Any, arguments: dict[str, Any], empty_when_absent: bool) -> None:
+    group = TrackerGroup(**arguments)
+    while (request := server.wait()).type != trax.TraxStatus.QUIT:
+        frame = read_image(request.image["color"].path())
+        regions = [region for region, _ in request.objects or []]
+        if request.type == trax.TraxStatus.INITIALIZE:
+            group = TrackerGroup(**arguments, masks=any(region.type == trax.Region.MASK for region in regions))
+        group.step(frame)
+        for region in regions:
+            group.add(frame, _from_trax(region, frame))
+        server.status([_to_trax(result, empty_when_absent) for result in group.results.values()])
+
+
+def _from_trax(region: Any, frame: Array) -> Array:
+    if region.type == trax.Region.RECTANGLE:
+        return np.array(region.bounds())
+    if region.type == trax.Region.POLYGON:
+        corners = np.array([region.get(index) for index in range(region.size())])
+        return corners if len(corners) > 2 else polygon_bounds(corners)
+    if region.type != trax.Region.MASK:
+        raise TrackerError("the toolkit started a target without a region")
+    mask = np.zeros(frame.shape[:2], dtype=bool)
+    points = np.argwhere(region.array()) + region.offset()[::-1]
+    mask[*points[((points >= 0) & (points < mask.shape)).all(1)].T] = True
+    return mask
+
+
+def _to_trax(result: Result, empty_when_absent: bool) -> tuple[Any, dict[str, float]]:
+    if empty_when_absent and not result.found:
+        region = trax.Rectangle.create(0, 0, 0, 0)
+    elif result.mask is None or not result.mask.any():
+        region = trax.Rectangle.create(*result.box)
+    else:
+        x, y, w, h = map(int, bounds_of(result.mask))
+        region = trax.Mask.create(np.ascontiguousarray(result.mask[y : y + h, x : x + w], dtype=np.uint8), x, y)
+    return region, {"confidence": result.score}
+
+
+def _log_file() -> str:
+    return str(cache_folder() / "trax.log")
+
+
+def _keep_stray_output_out() -> None:
+    """Give TraX a private copy of standard output, and send everything else that is printed to a log."""
+    if "TRAX_SOCKET" in os.environ:
+        return
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    sys.stdout.flush()
+    os.environ.update(TRAX_IN="0", TRAX_OUT=str(os.dup(1)))
+    with open(_log_file(), "ab") as log:
+        os.dup2(log.fileno(), 1)
+        os.dup2(log.fileno(), 2)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,107 @@
+"""Result files, written row by row so that they are valid whenever a run stops."""
+
+import io
+import json
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Protocol
+
+from PIL import Image
+
+from da_tracker.errors import TrackerError
+from da_tracker.files import replacing
+from da_tracker.geometry import Array
+from da_tracker.tracker import Result
+
+RowFormat = Callable[[int, int, Result], str]
+
+
+class Writer(Protocol):
+    def write(self, number: int, frame: Array, results: Mapping[int, Result]) -> None: ...
+
+    def close(self) -> None: ...
+
+
+def _box(result: Result) -> str:
+    return ",".join(f"{value:.2f}" for value in result.box)
+
+
+def _json_row(number: int, target: int, result: Result) -> str:
+    box, score = [round(value, 2) for value in result.box], round(result.score, 3)
+    return json.dumps({"frame": number, "id": target, "box": box, "score": score, "found": result.found}) + "\n"
+
+
+def _mot_row(number: int, target: int, result: Result) -> str:
+    return f"{number},{target},{_box(result)},{result.score:.3f},-1,-1,-1\n" if result.found else ""
+
+
+ROW_FORMATS: dict[str, RowFormat] = {
+    "txt": lambda number, target, result: f"{_box(result)}\n",
+    "csv": lambda number, target, result: f"{number},{target},{_box(result)},{result.score:.3f},{result.found:d}\n",
+    "jsonl": _json_row,
+    "mot": _mot_row,
+}
+_HEADERS = {"csv": "frame,id,x,y,w,h,score,found\n"}
+
+
+class RowWriter:
+    """Rows of every target, or of `only` one, to a file or to standard output."""
+
+    def __init__(self, path: Path | None, form: str, only: int | None = None) -> None:
+        self._file = io.FileIO(path, "w") if path else None
+        self._row, self._only = ROW_FORMATS[form], only
+        self._append(_HEADERS.get(form, ""))
+
+    def write(self, number: int, frame: Array, results: Mapping[int, Result]) -> None:
+        self._append("".join(self._row(number, *item) for item in results.items() if self._only in (None, item[0])))
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+    def _append(self, text: str) -> None:
+        if not self._file:
+            print(text, end="", file=sys.stdout, flush=True)
+            return
+        data = text.encode()
+        if (written := self._file.write(data)) < len(data):  # the disk filled up within a row
+            self._file.truncate(self._file.tell() - written)
+            raise TrackerError(f"cannot write {self._file.name}: no space left on device")
+
+
+class MaskWriter:
+    """One black and white PNG per target and frame: FOLDER/<id>/<frame>.png."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def write(self, number: int, frame: Array, results: Mapping[int, Result]) -> None:
+        for target, result in results.items():
+            assert result.mask is not None
+            with replacing(self._folder / str(target) / f"{number:06}.png") as scratch:
+                Image.fromarray(result.mask).save(scratch, "PNG", compress_level=1)
+
+    def close(self) -> None:
+        pass
+
+
+def check_outputs(outputs: Sequence[Path], inputs: Iterable[Path]) -> None:
+    """Refuse, before anything is touched, an output that is an input, is named twice or cannot be written."""
+    if len({path.resolve() for path in outputs}) < len(outputs):
+        raise TrackerError("two outputs have the same path: give each its own")
+    existing = [path for path in outputs if path.exists()]
+    for source in inputs:
+        for path in existing:
+            if path.samefile(source):
+                raise TrackerError(f"the output {path} is also an input: choose another name")
+    for path in outputs:
+        if path.is_dir():
+            raise TrackerError(f"cannot write {path}: it is a folder")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path in existing:
+            os.close(os.open(path, os.O_WRONLY | os.O_APPEND))
+        elif not path.is_symlink():
+            path.touch()
+            path.unlink()

@@ -1,0 +1,5 @@
+from da_tracker.toolkits.pytracking import Parameters
+
+
+def parameters() -> Parameters:
+    return Parameters("accurate")

@@ -1,0 +1,75 @@
+"""How time and memory grow with the frame's size, the number of targets and the video's length. Linux only."""
+
+import argparse
+import os
+import resource
+import time
+from itertools import cycle, islice
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from da_tracker import Tracker, TrackerGroup
+from da_tracker.geometry import overlap
+from da_tracker.video.demo import demo_clip
+
+
+def resident_megabytes():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def length(name, count):
+    frames, boxes, _ = zip(*demo_clip(150, (320, 180)), strict=True)
+    tracker = Tracker(name)
+    tracker.init(frames[0], boxes[0])
+    for number, frame in enumerate(islice(cycle(frames), 1, count), 2):
+        tracker.step(frame)
+        if number in (count // 10, count):
+            print(f"frame {number}: {resident_megabytes():.0f} MB")
+    print(f"peak: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3:.0f} MB")
+
+
+def sizes(name):
+    frames, boxes, _ = zip(*demo_clip(80, (854, 480)), strict=True)
+    noise = np.random.default_rng(0).integers(0, 256, frames[0].shape, dtype=np.uint8)
+    tracker = Tracker(name)
+    for size in (320, 240), (854, 480), (1280, 720), (3840, 2160):
+        clip = [cv2.resize(frame, size) for frame in frames] + [cv2.resize(noise, size)] * 40
+        seconds = tracker.track(clip, boxes[0] * np.tile(np.divide(size, (854, 480)), 2))[1]
+        print(
+            f"{size[0]}x{size[1]}: {79 / seconds[1:80].sum():.0f} fps tracking, {40 / seconds[80:].sum():.0f} fps lost"
+        )
+
+
+def targets(name):
+    """Eight tiles of the demo clip, each at another point of its course."""
+    frames, boxes, _ = zip(*demo_clip(200, (320, 180)), strict=True)
+    starts, corners = 17 * np.arange(8), np.array([(320 * (i % 4), 180 * (i // 4), 0, 0) for i in range(8)])
+    clip = [np.vstack([np.hstack([frames[s + t] for s in row]) for row in starts.reshape(2, 4)]) for t in range(80)]
+    truth = np.array([np.array(boxes)[starts + t] + corners for t in range(80)])
+    alone = [Tracker(name).track(clip, box) for box in truth[0]]
+    group, began = TrackerGroup(name), time.perf_counter()
+    for box in truth[0]:
+        group.add(clip[0], box)
+    together = [truth[0]] + [[result.box for result in group.step(frame).values()] for frame in clip[1:]]
+    ratio = (time.perf_counter() - began) / np.mean([seconds.sum() for _, seconds in alone])
+    joint = overlap(np.array(together), truth).mean()
+    separate = overlap(np.stack([boxes for boxes, _ in alone], axis=1), truth).mean()
+    print(f"8 targets: {ratio:.1f}x the time of one; IoU {joint:.3f}, alone {separate:.3f}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("what", choices=["sizes", "targets", "length"])
+    parser.add_argument("--tracker", default="balanced")
+    parser.add_argument("--frames", type=int, default=20000, help="for length")
+    arguments = parser.parse_args()
+    if arguments.what == "length":
+        length(arguments.tracker, arguments.frames)
+    else:
+        {"sizes": sizes, "targets": targets}[arguments.what](arguments.tracker)
+
+
+if __name__ == "__main__":
+    main()

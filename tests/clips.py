@@ -1,0 +1,49 @@
+"""Writes test footage."""
+
+import sys
+from pathlib import Path
+
+import av
+import numpy as np
+from PIL import Image
+
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared"
+COMMAND = [sys.executable, "-m", "da_tracker"]
+
+
+def write_video(path, frames, rate=25, rotation=0, options=None):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(str(path), "w", options=options) as container:
+        stream = container.add_stream("libx264", rate, {"crf": "16", "preset": "ultrafast"})
+        stream.height, stream.width = frames[0].shape[:2]
+        if rotation:
+            stream.set_display_rotation(rotation)
+        for frame in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.array(frame), format="rgb24")))
+        container.mux(stream.encode())
+    return path
+
+
+def write_images(folder, frames, boxes=None, pattern="{:04}.jpg", truth="../groundtruth_rect.txt"):
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, frame in enumerate(frames, 1):
+        Image.fromarray(frame).save(folder / pattern.format(number), quality=95)
+    if boxes is not None:
+        np.savetxt(folder / truth, boxes, delimiter=",", fmt="%g")
+    return folder
+
+
+def box_text(box):
+    return ",".join(f"{value:g}" for value in box)
+
+
+def mask_text(mask):
+    """VOT's run-length form, over the whole frame."""
+    flat = mask.ravel()
+    runs = np.diff(np.r_[0, np.flatnonzero(np.diff(np.r_[False, flat])), len(flat)])
+    return f"m0,0,{mask.shape[1]},{mask.shape[0]}," + ",".join(map(str, runs))
+
+
+def mask_overlap(a, b):
+    return (a & b).sum() / (a | b).sum()

@@ -1,0 +1,154 @@
+import json
+import shutil
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+from clips import COMMAND, write_images
+
+from da_tracker.evaluation.datasets import open_dataset
+
+
+def report(out):
+    return json.loads((out / "report.json").read_text())
+
+
+def boxes_in(out):
+    return {path.name: path.read_text() for path in out.glob("results/*/*/*.txt")}
+
+
+@pytest.fixture
+def many(dataset):
+    for index in range(5):
+        shutil.copytree(dataset / "video", dataset / f"copy{index}")
+    return dataset
+
+
+def test_compares_trackers_and_other_results(cli, dataset, tmp_path):
+    other = tmp_path / "<b>$still$"
+    other.mkdir()
+    for sequence in open_dataset(dataset).sequences:
+        np.savetxt(other / f"{sequence.name}.txt", sequence.truth())
+    out = tmp_path / "out"
+    run = cli("evaluate", dataset, "--tracker", "fast", "--tracker", "fast,rate=0.1", "--results", other, "--out", out)
+    assert run.returncode == 0
+    assert "own: 2 of 2 sequences" in run.stdout
+    trackers = report(out)["trackers"]
+    assert set(trackers) == {"da_tracker_fast", "da_tracker_fast-rate=0.1", other.name}
+    assert trackers[other.name]["auc"] == pytest.approx(20 / 21)
+    assert trackers[other.name]["fps"] is None
+    seconds = np.concatenate([np.loadtxt(path) for path in out.glob("results/own/da_tracker_fast/times/*")])
+    assert trackers["da_tracker_fast"]["fps"] == pytest.approx(26 / seconds.sum())
+    page = (out / "report.html").read_text()
+    assert "&lt;b&gt;$still$" in page
+    assert "<b>" not in page
+    assert "http" not in page
+
+
+def test_bad_sequences_are_reported_and_do_not_stop_the_rest(cli, many, tmp_path):
+    (many / "copy0/video.mp4").write_text("no video")
+    (many / "copy1/groundtruth.txt").write_text("1,2,30,40\n1,2,3\n")
+    (many / "copy2/groundtruth.txt").write_text("1,2,30,40\n1,2,30,40\n")
+    run = cli("evaluate", many, "--tracker", "fast", "--out", tmp_path / "out")
+    assert run.returncode == 1
+    assert "4 of 7 sequences" in run.stdout
+    for cause in "cannot open", "line 2", "2 boxes for 14 frames":
+        assert cause in run.stderr
+
+
+def test_resumes_after_a_kill_and_jobs_equal_a_serial_run(cli, many, tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    arguments = ["evaluate", many, "--tracker", "fast", "--out"]
+    with subprocess.Popen([*COMMAND, *arguments, tmp_path / "serial"]) as process:
+        while process.poll() is None and not boxes_in(tmp_path / "serial"):
+            time.sleep(0.01)
+        process.kill()
+    done = {path: path.stat().st_mtime_ns for path in tmp_path.glob("serial/results/*/*/*.txt")}
+    assert 0 < len(done) < 7
+    subprocess.run([*COMMAND, *arguments, tmp_path / "serial"], check=True)
+    assert all(path.stat().st_mtime_ns == written for path, written in done.items())
+    subprocess.run([*COMMAND, *arguments, tmp_path / "parallel", "--jobs", "2"], check=True)
+    assert len(boxes_in(tmp_path / "serial")) == 7
+    assert boxes_in(tmp_path / "serial") == boxes_in(tmp_path / "parallel")
+
+
+def test_a_cluster_survives_a_killed_worker(many, tmp_path, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    arguments = [*COMMAND, "evaluate", many, "--tracker", "fast", "--out"]
+    with distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster:
+        worker = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address, "--nthreads=1"]
+        workers = [subprocess.Popen([*worker, "--no-nanny", "--no-dashboard", "--host=127.0.0.1"]) for _ in range(2)]
+        try:
+            cluster.wait_for_workers(2, timeout=60)
+            with subprocess.Popen([*arguments, tmp_path / "cluster", "--cluster", cluster.scheduler_address]) as run:
+                while run.poll() is None and not boxes_in(tmp_path / "cluster"):
+                    time.sleep(0.01)
+                workers[0].kill()
+                assert len(boxes_in(tmp_path / "cluster")) < 7
+        finally:
+            for process in workers:
+                process.kill()
+                process.wait()
+    assert run.returncode == 0
+    subprocess.run([*arguments, tmp_path / "serial"], check=True)
+    assert boxes_in(tmp_path / "cluster") == boxes_in(tmp_path / "serial")
+
+
+def test_scores_equal_the_independent_scorer(cli, shared, tmp_path):
+    random = np.random.default_rng(0)
+    (tmp_path / "noisy").mkdir()
+    for sequence in open_dataset(shared / "sequences").sequences:
+        truth = sequence.truth()
+        noise = random.normal(0, 0.15, truth.shape) * np.tile(truth[:, 2:], 2)
+        noise[0] = 0
+        np.savetxt(tmp_path / "noisy" / f"{sequence.name}.txt", truth + noise, delimiter=",", fmt="%.3f")
+    run = cli("evaluate", shared / "sequences", "--results", tmp_path / "noisy", "--out", tmp_path)
+    assert "59 of 59" in run.stdout
+    theirs = subprocess.check_output([sys.executable, "-B", shared / "score.py", tmp_path / "noisy"], text=True)
+    ours = report(tmp_path)["trackers"]["noisy"]
+    assert f"{ours['auc']:.3f}  {ours['precision']:.3f}  * these" in theirs.split("all: ")[1]
+
+
+def test_otb_layout(clip, tmp_path):
+    frames, boxes, _ = clip
+    write_images(tmp_path / "David/img", [frames[0][:8, :8]] * 305, boxes[:4])
+    write_images(tmp_path / "Jogging/img", frames[:3], boxes[:3], truth="../groundtruth_rect.1.txt")
+    shutil.copy(tmp_path / "Jogging/groundtruth_rect.1.txt", tmp_path / "Jogging/groundtruth_rect.2.txt")
+    write_images(tmp_path / "Human4/img", frames[:3], boxes[:3], truth="../groundtruth_rect.2.txt")
+    (tmp_path / "Human4/groundtruth_rect.1.txt").touch()
+    dataset = open_dataset(tmp_path)
+    assert (dataset.name, dataset.size) == ("OTB2015", 100)
+    assert [sequence.name for sequence in dataset.sequences] == ["David", "Human4", "Jogging.1", "Jogging.2"]
+    assert [path.stem for path in dataset.sequences[0].images()] == ["0300", "0301", "0302", "0303"]
+    assert dataset.sequences[2].attributes == ("out-of-plane rotation", "occlusion", "deformation")
+    assert [sequence.name for sequence in open_dataset(tmp_path, "2013").sequences] == [
+        "David",
+        "Jogging.1",
+        "Jogging.2",
+    ]
+
+
+def test_uav123_at_10_fps(clip, tmp_path):
+    write_images(tmp_path / "data_seq/UAV123_10fps/group1", [clip[0][0][:8, :8]] * 450, pattern="{:06}.jpg")
+    (tmp_path / "anno/UAV123_10fps/att").mkdir(parents=True)
+    (tmp_path / "anno/UAV123_10fps/group1_2.txt").write_text("1,1,4,4\nNaN,NaN,NaN,NaN\n")
+    (tmp_path / "anno/UAV123_10fps/att/group1_2.txt").write_text("1,0,0,0,0,0,0,0,0,0,0,1")
+    dataset = open_dataset(tmp_path)
+    assert (dataset.name, dataset.size) == ("UAV123_10fps", 123)
+    assert [path.stem for path in dataset.sequences[0].images()] == ["000445", "000446"]  # frame 1333 at 30 fps
+    assert dataset.sequences[0].attributes == ("scale variation", "similar object")
+
+
+def test_lasot_layout(clip, tmp_path):
+    for name in "airplane-1", "airplane-10":  # test and train
+        folder = write_images(
+            tmp_path / "airplane" / name / "img", clip[0][:3], clip[1][:3], truth="../groundtruth.txt"
+        )
+        (folder.parent / "full_occlusion.txt").write_text("0,1,0")
+        (folder.parent / "out_of_view.txt").write_text("0,0,0")
+    dataset = open_dataset(tmp_path)
+    assert (dataset.name, dataset.size, [s.name for s in dataset.sequences]) == ("LaSOT", 280, ["airplane-1"])
+    assert np.isnan(dataset.sequences[0].truth()[:, 0]).tolist() == [False, True, False]

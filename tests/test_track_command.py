@@ -1,0 +1,186 @@
+import csv
+import json
+import shutil
+import signal
+import socket
+import subprocess
+import threading
+import time
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+from clips import COMMAND, box_text, mask_overlap, write_images, write_video
+from PIL import Image
+
+from da_tracker.geometry import overlap
+from da_tracker.video.sources import open_source
+from da_tracker.video.threads import ahead
+
+
+@pytest.fixture
+def track(cli, clip):
+    return lambda source, *more: cli("track", source, "--tracker", "fast", "--box", box_text(clip[1][0]), *more)
+
+
+def assert_one_line(run, message):
+    assert run.returncode != 0
+    assert message in run.stderr
+    assert len(run.stderr.splitlines()) == 1
+
+
+def test_boxes_and_a_browser_ready_overlay(track, video, clip, tmp_path):
+    assert track(video, "--out", tmp_path / "new/boxes.txt", "--video", tmp_path / "new/overlay.mp4").returncode == 0
+    boxes = np.loadtxt(tmp_path / "new/boxes.txt", delimiter=",")
+    assert np.array_equal(boxes[0], clip[1][0])
+    assert overlap(boxes, clip[1]).mean() > 0.7
+    with av.open(str(tmp_path / "new/overlay.mp4")) as container:
+        stream = container.streams.video[0]
+        assert (stream.codec_context.name, stream.format.name, stream.average_rate) == ("h264", "yuv420p", 25)
+        assert len(list(container.decode(stream))) == 24
+
+
+def test_an_untidy_image_folder_with_masks(track, clip, tmp_path):
+    folder = write_images(tmp_path / "кадры", [frame[:179, :319] for frame in clip[0][:12]], pattern="Shot{}.PNG")
+    (folder / "notes.txt").write_text("stray")
+    (folder / "._Shot1.PNG").write_text("stray")
+    Image.new("RGB", (8, 8)).save(folder / "thumbnail.jpg")
+    run = track(folder, "--masks", tmp_path / "masks", "--video", tmp_path / "odd.mp4")
+    assert overlap(np.loadtxt(run.stdout.splitlines(), delimiter=","), clip[1][:12]).min() > 0.6
+    assert mask_overlap(np.array(Image.open(tmp_path / "masks/1/000012.png")), clip[2][11][:179, :319]) > 0.6
+
+
+def test_targets_that_come_and_go_in_every_format(track, video, tmp_path):
+    more = "--box", "150 40 70 60@3-4", "--end", 6
+    for name in "a.csv", "a.JSONL", "a.txt":
+        assert track(video, *more, "--out", tmp_path / name).returncode == 0
+    table = list(csv.DictReader((tmp_path / "a.csv").read_text().splitlines()))
+    rows = [json.loads(line) for line in (tmp_path / "a.JSONL").read_text().splitlines()]
+    expected = [(1, 1), (2, 1), (3, 1), (3, 2), (4, 1), (4, 2), (5, 1), (6, 1)]
+    assert [(int(row["frame"]), int(row["id"])) for row in table] == [(r["frame"], r["id"]) for r in rows] == expected
+    assert rows[3] == {"frame": 3, "id": 2, "box": [150, 40, 70, 60], "score": 1, "found": True}
+    assert [len((tmp_path / f"a_{target}.txt").read_text().splitlines()) for target in (1, 2)] == [6, 2]
+    assert (
+        track(video, *more, "--format", "mot").stdout.splitlines()[3] == "3,2,150.00,40.00,70.00,60.00,1.000,-1,-1,-1"
+    )
+
+
+def test_start_and_end(cli, video, clip):
+    run = cli("track", video, "--box", box_text(clip[1][9]), "--start", 10, "--end", 14, "--format", "csv")
+    rows = np.loadtxt(run.stdout.splitlines()[1:], delimiter=",")
+    assert rows[:, 0].tolist() == [10, 11, 12, 13, 14]
+    assert overlap(rows[:, 2:6], clip[1][9:14]).min() > 0.7
+
+
+def test_phone_video_keeps_its_rotation(clip, tmp_path):
+    stored = [np.rot90(frame) for frame in clip[0][:2]]  # a player must turn these clockwise
+    upright = next(open_source(write_video(tmp_path / "phone.mp4", stored, rotation=-90)).read(0))
+    assert np.abs(upright.astype(int) - clip[0][0]).mean() < 5
+
+
+@pytest.mark.parametrize("name", ["cut.mp4", "cut.mkv", "cut.avi"])
+def test_a_truncated_video_keeps_the_rows_so_far(name, track, clip, tmp_path):
+    path = write_video(tmp_path / name, clip[0], options={"movflags": "faststart"} if "mp4" in name else None)
+    assert track(path).returncode == 0
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    run = track(path, "--out", tmp_path / "boxes.txt")
+    count = len(np.loadtxt(tmp_path / "boxes.txt", delimiter=","))
+    assert 3 < count < 20
+    assert_one_line(run, f"{count} frames were read")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--box", "1,2,3"], "is not x,y,w,h"),
+        (["--box", "900,900,5,5"], "wholly outside"),
+        (["--box", "1,1,nan,5@7"], "finite"),
+        (["--start", "99"], "past the end"),
+        (["--set", "serch_pixels=128"], "did you mean 'search_pixels'"),
+        (["--set", "seed=1"], "unknown setting"),
+        (["--tracker", "fats"], "did you mean 'fast'"),
+        (["--device", "cuda:99"], "absent"),
+        (["--video", "overlay.gif"], "end the name in .mp4"),
+        (["--video", "/dev/null/overlay.mp4"], "/dev/null"),
+        (["--box", "1,1,5,5"] * 1000, "past the limit of 1000"),
+    ],
+)
+def test_a_bad_start_leaves_an_earlier_output_whole(arguments, message, track, video, tmp_path):
+    (tmp_path / "boxes.csv").write_text("earlier")
+    assert_one_line(track(video, "--out", tmp_path / "boxes.csv", *arguments), message)
+    assert (tmp_path / "boxes.csv").read_text() == "earlier"
+
+
+def test_bad_sources(track, cli, video, tmp_path, monkeypatch):
+    assert_one_line(track(tmp_path / "missing.mp4"), "does not exist")
+    assert_one_line(track(tmp_path), "no images")
+    (tmp_path / "empty.mp4").touch()
+    assert_one_line(track(tmp_path / "empty.mp4"), "0 frames were read")
+    (tmp_path / "1.jpg").write_text("no image")
+    assert_one_line(track(tmp_path), "cannot read the image")
+    assert_one_line(track("57"), "camera 57")
+    monkeypatch.setattr("da_tracker.video.screen.has_screen", lambda: False)
+    assert_one_line(cli("track", video), "pass --box")
+
+
+def test_an_output_never_replaces_an_input(track, video, tmp_path):
+    source = Path(shutil.copy(video, tmp_path))
+    (tmp_path / "link.mp4").symlink_to(source)
+    assert_one_line(track(source, "--video", tmp_path / "link.mp4"), "also an input")
+    assert_one_line(track(source, "--masks", tmp_path), "not an empty folder")
+    assert source.read_bytes() == video.read_bytes()
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+@pytest.mark.parametrize(("option", "name"), [("--out", "full.txt"), ("--video", "full.mp4")])
+def test_a_full_disk(option, name, track, video, tmp_path):
+    (tmp_path / name).symlink_to("/dev/full")
+    assert_one_line(track(video, option, tmp_path / name), "No space left")
+
+
+def test_ctrl_c_leaves_valid_files(clip, tmp_path):
+    source, rows = write_video(tmp_path / "long.mp4", (clip[0] + clip[0][::-1]) * 30), tmp_path / "rows.jsonl"
+    arguments = ["track", source, "--box", box_text(clip[1][0]), "--out", rows, "--video", tmp_path / "overlay.mp4"]
+    with subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.PIPE, text=True) as process:
+        while process.poll() is None and not (rows.exists() and rows.stat().st_size > 500):
+            time.sleep(0.02)
+        process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.stderr.read()
+    assert process.returncode == 130
+    count = len([json.loads(line) for line in rows.read_text().splitlines()])
+    assert abs(len(list(open_source(tmp_path / "overlay.mp4").read(0))) - count) <= 1
+
+
+def test_a_stream_is_live(track, clip, tmp_path):
+    data = write_video(tmp_path / "stream.ts", clip[0]).read_bytes()
+    with socket.create_server(("127.0.0.1", 0)) as server:
+
+        def serve():
+            with server.accept()[0] as connection:
+                connection.sendall(data)
+
+        threading.Thread(target=serve, daemon=True).start()
+        run = track(f"tcp://127.0.0.1:{server.getsockname()[1]}", "--format", "csv")
+    numbers = [int(line.split(",")[0]) for line in run.stdout.splitlines()[1:]]
+    assert (run.returncode, numbers[0], numbers[-1]) == (0, 1, 24)
+
+
+def test_a_slow_reader_of_a_live_source_gets_the_first_and_the_newest():
+    produced = threading.Event()
+
+    def live():
+        yield from range(100)
+        produced.set()
+
+    items = ahead(live(), drop=True)
+    assert next(items) == 0
+    assert produced.wait(10)
+    assert list(items) == [99]
+    assert list(ahead(range(100))) == list(range(100))
+
+
+def test_demo(cli, tmp_path):
+    run = cli("demo", "--video", tmp_path / "demo.mp4")
+    assert float(run.stdout.split("AUC ")[1][:5]) > 0.75
+    assert len(list(open_source(tmp_path / "demo.mp4").read(0))) == 150

@@ -1,0 +1,124 @@
+"""The real toolkit, offline. It exits 0 when a tracker fails, so these tests read its files."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from clips import ROOT, mask_text, write_images
+
+from da_tracker.toolkits.vot_workspace import registry
+
+OLD_TOOLKIT = Path(sys.prefix) / "vot-0.7.4"
+LAUNCHER = "import vot.utilities.cli as cli; cli.check_updates = lambda: (False, None); cli.main()"
+NAME = "da_tracker_fast"
+
+
+def vot(workspace, *arguments, old=False):
+    environment = {**os.environ, "VOT_RESULTS_BINARY": "false", "MPLBACKEND": "Agg"}
+    if old:
+        environment["PYTHONPATH"] = str(OLD_TOOLKIT)
+    run = subprocess.run(
+        [sys.executable, "-c", LAUNCHER, *arguments], cwd=workspace, env=environment, capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stdout + run.stderr
+    return run.stdout + run.stderr
+
+
+def analysis(workspace, old=False):
+    vot(workspace, "analysis", NAME, "--format", "json", "--name", "scores", old=old)
+    return json.loads((workspace / "analysis/scores.json").read_text())["results"]
+
+
+@pytest.fixture
+def workspace(cli, dataset, tmp_path):
+    assert cli("vot-workspace", tmp_path / "work space", "--sequences", dataset).returncode == 0
+    return tmp_path / "work space"
+
+
+def test_the_shipped_registry_is_current_and_passes_vot_test(tmp_path):
+    assert (ROOT / "trackers.ini").read_text().endswith(registry())
+    shutil.copy(ROOT / "trackers.ini", tmp_path)
+    assert "Test concluded successfuly" in vot(tmp_path, "test", NAME)
+
+
+def test_own_sequences_from_evaluate_to_pack(workspace):
+    vot(workspace, "evaluate", NAME)
+    results = workspace / "results" / NAME / "unsupervised"
+    assert len((results / "video/video_001.txt").read_text().splitlines()) == 14
+    assert min(map(float, (results / "images/images_001_confidence.value").read_text().split())) > 0.5
+    accuracy, _, long_term = analysis(workspace)["unsupervised"]["results"]
+    assert accuracy[0][0] > 0.7
+    assert long_term[0][2] > 0.6
+    vot(workspace, "report", NAME, "--format", "html", "--name", "page")
+    assert list(workspace.glob("reports/page/*.html"))
+    vot(workspace, "pack", NAME)
+    assert list(workspace.rglob(f"{NAME}*.zip"))
+
+
+def test_masks_late_objects_and_absence(cli, clip, tmp_path):
+    frames, _, masks = clip
+    frames = [*frames[:10], *[np.zeros_like(frames[0])] * 2]
+    folder = write_images(tmp_path / "data/pair/color", frames, pattern="{:08}.jpg").parent
+    cup = np.zeros_like(masks[0])
+    cup[40:100, 150:220] = True
+    (folder / "sequence").write_text("channels.color=color/%08d.jpg\nfps=30\n")
+    (folder / "groundtruth_head.txt").write_text("\n".join([*map(mask_text, masks[:10]), "0", "0"]))
+    (folder / "groundtruth_cup.txt").write_text("\n".join(["0"] * 3 + [mask_text(cup)] * 7 + ["0"] * 2))
+    workspace = tmp_path / "workspace"
+    assert cli("vot-workspace", workspace, "--sequences", folder.parent, "--stack", "tests/multiobject").returncode == 0
+    shutil.copy(ROOT / "integration/vot_stacks/multiobject.yaml", workspace / "stack.yaml")
+    vot(workspace, "evaluate", NAME)
+    head, late = (
+        (workspace / f"results/{NAME}/multiobject/pair/pair_{name}_001.txt").read_text().splitlines()
+        for name in ("head", "cup")
+    )
+    assert head[5].startswith("m")
+    assert late[5].startswith("m")
+    assert not np.array(head[-1].split(","), float).any()
+    assert analysis(workspace)["multiobject"]["results"][0][0][0] > 0.5
+
+
+@pytest.mark.skipif(not OLD_TOOLKIT.is_dir(), reason="needs vot-toolkit 0.7.4, which `make test` installs")
+def test_short_term_experiments_on_the_older_toolkit(workspace):
+    shutil.copy(ROOT / "integration/vot_stacks/shortterm.yaml", workspace / "stack.yaml")
+    truth = workspace / "sequences/video/groundtruth.txt"
+    lines = truth.read_text().splitlines()
+    truth.write_text("\n".join([*lines[:2], "290,2,20,20", *lines[3:]]))
+    vot(workspace, "evaluate", NAME, old=True)
+    codes = (workspace / f"results/{NAME}/supervised/video/video_001.txt").read_text().splitlines()
+    assert (codes[0], codes[2], codes[7]) == ("1", "2", "1")
+    scores = analysis(workspace, old=True)
+    assert scores["multistart"]["results"][0][0][0] > 0.6
+    assert scores["realtime"]["results"][0][0][0] > 0.3
+
+
+def test_a_real_error_reaches_the_user(tmp_path):
+    (tmp_path / "trackers.ini").write_text(registry().replace("= fast", "= fast,raté=1"))
+    assert "did you mean 'rate'" in vot(tmp_path, "test", NAME)
+
+
+def test_stray_output_cannot_break_the_protocol(workspace):
+    (workspace / "noisy.py").write_text(
+        "import os\nfrom da_tracker import Tracker\nfrom da_tracker.toolkits.trax_server import main\n"
+        "step = Tracker.step\n"
+        "Tracker.step = lambda *a: [os.write(1, '█'.encode()), os.write(2, b'no newline'), step(*a)][-1]\nmain()\n"
+    )
+    text = registry().replace("da_tracker.toolkits.trax_server", f"noisy\npaths = {workspace}")
+    (workspace / "trackers.ini").write_text(text)
+    vot(workspace, "evaluate", NAME)
+    assert len(list(workspace.glob(f"results/{NAME}/unsupervised/*/*_001.txt"))) == 2
+
+
+def test_a_workspace_overwrites_nothing(cli, tmp_path):
+    assert "0.7.4" in cli("vot-workspace", tmp_path / "short", "--stack", "vot2022/shorttermbox").stdout
+    assert "DA_TRACKER_ABSENT = guess" in (tmp_path / "short/trackers.ini").read_text()
+    (tmp_path / "config.yaml").write_text("mine")
+    assert "already has config.yaml" in cli("vot-workspace", tmp_path).stderr
+    assert (tmp_path / "config.yaml").read_text() == "mine"
+    assert not (tmp_path / "trackers.ini").exists()
+    assert "non-ASCII" in cli("vot-workspace", tmp_path / "é").stderr

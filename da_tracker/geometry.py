@@ -23,7 +23,6 @@ def centre_of(boxes: Array) -> Array:
 
 
 def box_around(centre: Array, size: Array) -> Array:
-    centre, size = np.broadcast_arrays(centre, size)
     return np.concatenate([centre - size / 2, size], axis=-1)
 
 

@@ -16,7 +16,7 @@ from da_tracker.algorithms.contract import Config, Start, Target
 from da_tracker.errors import TrackerError
 from da_tracker.geometry import Array, Box, filled
 from da_tracker.inputs import ImageLike, as_frame, as_region
-from da_tracker.parts import devices
+from da_tracker.parts import blas, devices
 from da_tracker.parts.runtime import Runtime
 from da_tracker.settings import changed
 
@@ -63,6 +63,7 @@ class Tracker:
         self._target: Target | None = None
         self._shape: tuple[int, ...] = ()
 
+    @blas.one_thread()
     def init(self, image: ImageLike, box: Any) -> Result:
         """Start anew from x, y, w, h, from a polygon's corners or from a mask. Returns this frame's result."""
         frame = as_frame(image)
@@ -72,11 +73,13 @@ class Tracker:
         self._shape = frame.shape
         return self._result(self._target, frame, bounds, 1.0, mask)
 
+    @blas.one_thread()
     def step(self, image: ImageLike) -> Result:
         target, frame = self._next(image)
         estimate = target.step(frame)
         return self._result(target, frame, estimate.box, estimate.score)
 
+    @blas.one_thread()
     def correct(self, image: ImageLike, box: Any) -> Result:
         """Move to a box that is known to be right, such as a detector's, and learn from it without forgetting."""
         target, frame = self._next(image)

@@ -112,6 +112,12 @@ def test_scores_equal_the_independent_scorer(cli, shared, tmp_path):
     assert f"{ours['auc']:.3f}  {ours['precision']:.3f}  * these" in theirs.split("all: ")[1]
 
 
+def test_polygons_beside_boxes_are_not_a_second_target(dataset):
+    for name in "groundtruth.txt", "groundtruth_polygon.txt":
+        (dataset / "images" / name).write_text("1,1,9,1,9,9,1,9\n")
+    assert [s.annotation.name for s in open_dataset(dataset).sequences] == ["groundtruth_rect.txt", "groundtruth.txt"]
+
+
 def test_otb_layout(clip, tmp_path):
     frames, boxes, _ = clip
     write_images(tmp_path / "David/img", [frames[0][:8, :8]] * 305, boxes[:4])

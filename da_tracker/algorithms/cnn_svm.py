@@ -16,7 +16,7 @@ from torch.nn import functional
 
 from da_tracker.algorithms.contract import Estimate, Start
 from da_tracker.geometry import Array, Crop, centre_of, confine, size_of
-from da_tracker.parts.peaks import local_maxima
+from da_tracker.parts.peaks import highest
 from da_tracker.parts.roi import RoiMap, crop_around
 from da_tracker.parts.runtime import Blueprint, Runtime
 from da_tracker.parts.sampling import Sampler
@@ -113,7 +113,7 @@ class CnnSvmTarget:
         grid = (np.arange(len(likelihood)) - (len(likelihood) - 1) / 2) / side
         x, y = (expected - crop.centre) / self.box[2:]
         prior = np.exp(-4 * ((grid - x) ** 2 + (grid[:, None] - y) ** 2))
-        corner, _ = local_maxima((likelihood * prior).astype(np.float32), 1)[0]
+        corner, _ = highest(likelihood * prior)
         return crop.to_frame(np.r_[corner, side, side])
 
     @torch.enable_grad()

@@ -6,7 +6,7 @@ are. Each step goes: locate, look, judge, reshape, learn.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from da_tracker.geometry import (
     size_of,
 )
 from da_tracker.parts.appearance import Appearance, Look
+from da_tracker.parts.committee import consensus
 from da_tracker.parts.locator import PYRAMID, Locator, Peak
 from da_tracker.parts.masking import Segmenter
 from da_tracker.parts.motion import Motion
@@ -37,6 +38,8 @@ from da_tracker.settings import within
 WEAK, FAINT = 0.55, 0.35
 SAVED_LOOKS = 16
 SMALLEST_WINDOW = 60
+PATIENCE = 6
+"""Frames for which a member of a committee may stand alone before it is corrected."""
 
 
 @dataclass(frozen=True)
@@ -55,27 +58,51 @@ class DualConfig:
     """Frames between looks. The gap shrinks while the box changes, and doubles while it holds."""
     look_budget: float = within(0.5, 0, 1)
     """The most looks per frame, on average."""
+    lesson_gap: int = within(6, 1, 100)
+    """Looks at a familiar target are learned from at most this often, in frames. Each lesson can add drift."""
+    refit_every: int = within(5, 1, 100)
+    """The most frames between two refits of the filters."""
     matching: bool = True
     """Use matched parts for the box, beside the tokens' extent."""
     redetection: bool = True
     mask_cells: int = within(12, 6, 32)
     mask_every: int = within(2, 1, 100)
 
-    def networks(self, masks: bool) -> list[Blueprint]:
-        for_masks = [token_network(self.mask_cells, self.depth)] if masks else []
-        return [PYRAMID, HISTOGRAMS, token_network(self.cells, self.depth), *for_masks]
+    committee: bool = False
+    """Run a coarser and a finer tracker beside this one, and report their consensus."""
 
-    def start(self, runtime: Runtime, start: Start) -> "DualTarget":
-        return DualTarget(self, runtime, start)
+    def members(self) -> list["DualConfig"]:
+        alone = replace(self, committee=False)
+        if not self.committee:
+            return [alone]
+        coarser = replace(alone, search_pixels=self.search_pixels - 32, search_area=self.search_area - 0.2)
+        finer = replace(alone, search_pixels=self.search_pixels + 32, search_area=self.search_area + 0.4)
+        return [
+            alone,
+            replace(coarser, cells=self.cells * 2 // 3, look_every=self.look_every + 2),
+            replace(finer, cells=self.cells + 2, look_every=self.look_every + 1, look_budget=0.7 * self.look_budget),
+        ]
+
+    def networks(self, masks: bool) -> list[Blueprint]:
+        cells = [member.cells for member in self.members()] + [self.mask_cells] * masks
+        return [PYRAMID, HISTOGRAMS, *(token_network(count, self.depth) for count in cells)]
+
+    def start(self, runtime: Runtime, start: Start) -> "DualTarget | Committee":
+        return (Committee if self.committee else DualTarget)(self, runtime, start)
 
 
 FAST = DualConfig(
-    search_pixels=128, search_area=4.0, cells=8, look_every=8, look_budget=0.2, mask_cells=8, mask_every=4
+    search_pixels=128,
+    search_area=4.0,
+    cells=8,
+    look_every=8,
+    look_budget=0.2,
+    refit_every=8,
+    mask_cells=8,
+    mask_every=4,
 )
 BALANCED = DualConfig()
-ACCURATE = DualConfig(
-    search_pixels=192, search_area=4.6, cells=16, look_every=2, look_budget=0.7, mask_cells=20, mask_every=1
-)
+ACCURATE = DualConfig(committee=True, mask_cells=20, mask_every=1)
 
 
 class DualTarget:
@@ -90,10 +117,12 @@ class DualTarget:
         for network in for_masks:
             self.segmenter = Segmenter(network, config.mask_cells, config.mask_every, frame, box, start.mask)
         self.usual_height, self.usual_presence, self.usual_likeness = 0.0, 0.75, 0.75
-        self.frames_lost, self.frames_unlearned = 0, 4
+        self.frames, self.frames_lost = 0, 0
+        self.last_lesson, self.last_refit = 0, -config.refit_every
         self.next_look, self.looks_left = 2, float(SAVED_LOOKS * (config.look_budget > 0))
 
     def step(self, frame: Array) -> Estimate:
+        self.frames += 1
         expected = self.motion.predict(frame, centre_of(self.box))
         peak = self._locate(frame, expected)
         strength = peak.height / self.usual_height
@@ -104,17 +133,6 @@ class DualTarget:
 
         look = self.appearance.look(frame, box) if self._should_look(strength, jumped) else None
         score = self._judge(strength, look, jumped)
-        self.info = (
-            peak.height,
-            strength,
-            score > 0.5,
-            look.presence / self.usual_presence if look else np.nan,
-            look.likeness / self.usual_likeness if look else np.nan,
-            score,
-            jumped,
-            self.frames_lost,
-            *box,
-        )
         if score <= 0.5:
             self.motion.coast()
             self.frames_lost += 1
@@ -175,7 +193,7 @@ class DualTarget:
 
     def _judge(self, strength: float, look: Look | None, jumped: bool) -> float:
         """The score. Every sign is relative to its usual value, which makes scores comparable between videos."""
-        doubts = bool(self.frames_lost) + jumped
+        doubts = bool(self.frames_lost) + (jumped and self.frames_lost < 15)  # after long, it may be anywhere
         if look:
             presence, likeness = look.presence / self.usual_presence, look.likeness / self.usual_likeness
             margin = 0.5 * min(strength, 1) + 0.5 * min(presence, 1) + min(likeness, 1) - 1.3 - 0.13 * doubts
@@ -199,13 +217,41 @@ class DualTarget:
     def _learn(self, frame: Array, peak: Peak, strength: float, look: Look | None) -> None:
         self.usual_height = max(self.usual_height + 0.05 * (peak.height - self.usual_height), 0.1)
         if look:
-            if look.presence > 0.6 * self.usual_presence:
+            due = self.frames - self.last_lesson >= self.config.lesson_gap or look.likeness < 0.75
+            if due and look.presence > 0.6 * self.usual_presence:
+                self.last_lesson = self.frames
                 self.appearance.learn(look.view, self.box)
                 self.proposer.learn(frame, self.box)
             self.scale.learn(frame, self.box, rate=0.075)
             self.usual_presence = max(self.usual_presence + 0.05 * (look.presence - self.usual_presence), 0.3)
             self.usual_likeness += 0.05 * (look.likeness - self.usual_likeness)
-        self.frames_unlearned += 1
-        if self.frames_unlearned >= (5 if not look else 2 if strength < 0.8 else 3):
+        if self.frames - self.last_refit >= (self.config.refit_every if not look else 2 if strength < 0.8 else 3):
             self.locator.learn(peak, centre_of(self.box), self.box[2:], self.config.rate)
-            self.frames_unlearned = 0
+            self.last_refit = self.frames
+
+
+class Committee:
+    """Three trackers seldom drift or fail in the same way. One that is outvoted for long is put back on the target."""
+
+    def __init__(self, config: DualConfig, runtime: Runtime, start: Start) -> None:
+        starts = start, *[replace(start, wants_masks=False)] * 2
+        self.members = [DualTarget(one, runtime, own) for one, own in zip(config.members(), starts, strict=True)]
+        self.outvoted = np.zeros(len(self.members), int)
+
+    def step(self, frame: Array) -> Estimate:
+        estimates = [member.step(frame) for member in self.members]
+        boxes, scores = np.array([one.box for one in estimates]), np.array([one.score for one in estimates])
+        box, score, faction = consensus(boxes, scores)
+        majority = faction.sum() > 1 and score > 0.5
+        self.outvoted = np.where(majority & (overlap(boxes, box) < 0.5), self.outvoted + 1, 0)
+        for index in np.flatnonzero(self.outvoted >= PATIENCE):
+            self.members[index].correct(frame, box)
+            self.outvoted[index] = 0
+        return Estimate(box, score)
+
+    def correct(self, frame: Array, box: Array) -> None:
+        for member in self.members:
+            member.correct(frame, box)
+
+    def mask(self, frame: Array, box: Array) -> Array:
+        return self.members[0].mask(frame, box)

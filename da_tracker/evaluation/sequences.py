@@ -62,13 +62,15 @@ class Sequence:
 
 
 def find_sequences(root: Path) -> list[Sequence]:
-    """Every folder at or below `root` with a ground-truth file. Several such files are several targets."""
+    """Every folder at or below `root` with a ground-truth file. Several numbered or named ones are several targets."""
     folders = list(_annotated_folders(root, set()))
     names = [folder.name for folder, _ in folders]
     sequences = []
     for folder, files in folders:
         name = folder.name if names.count(folder.name) == 1 else "-".join(folder.relative_to(root).parts)
         targets = [file for file in files if file.stat().st_size > 2] or files  # OTB's Human4 has an empty one
+        plain = [file for file in targets if file.stem.lower().endswith(("truth", "gt", "rect"))]
+        targets = plain[-1:] or targets  # beside an unnumbered file, others are the same target in another form
         for index, file in enumerate(targets, 1):
             sequences.append(Sequence(name if len(targets) == 1 else f"{name}.{index}", file, folder))
     return sequences

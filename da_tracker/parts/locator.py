@@ -8,7 +8,7 @@ from scipy import fft
 
 from da_tracker.geometry import Array, Crop
 from da_tracker.parts.correlation import CorrelationFilter, FilterConfig
-from da_tracker.parts.peaks import local_maxima
+from da_tracker.parts.peaks import centring, local_maxima
 from da_tracker.parts.runtime import Blueprint, Network
 
 PYRAMID = Blueprint("pyramid", "mobilenetv3_large_100.ra_in1k")
@@ -59,7 +59,7 @@ class Locator:
             part, half = config.weight * correlation.respond(spectrum), correlation.side // 2
             fused[:half, :half] += part[:half, :half]
             fused[1 - half :, :half] += part[1 - half :, :half]
-        response = fft.fftshift(fft.irfft2(fused, norm="forward"))
+        response = fft.irfft2(fused * centring(side), norm="forward")
         maxima = [(place / side - 0.5, height) for place, height in local_maxima(response, 3)]
         peaks = [Peak(crop.centre + s * crop.size, h, h * float(np.exp(-2 * s @ s)), crop, spectra) for s, h in maxima]
         return max(peaks, key=lambda peak: peak.merit)

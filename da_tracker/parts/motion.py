@@ -5,12 +5,12 @@ import numpy as np
 from scipy import fft
 
 from da_tracker.geometry import Array, Crop, size_of
-from da_tracker.parts.peaks import local_maxima
+from da_tracker.parts.peaks import centring, highest
 
 _PIXELS = 64
 _WINDOW = np.outer(*[np.hanning(_PIXELS) ** 0.5] * 2).astype(np.float32)
 _LOW_PASS = np.exp(-(fft.fftfreq(_PIXELS)[:, None] ** 2 + fft.rfftfreq(_PIXELS) ** 2) / 0.15).astype(np.float32)
-_LOW_PASS /= fft.irfft2(_LOW_PASS)[0, 0]
+_LOW_PASS *= centring(_PIXELS) / fft.irfft2(_LOW_PASS)[0, 0]
 
 
 class Motion:
@@ -26,7 +26,7 @@ class Motion:
     def predict(self, frame: Array, centre: Array) -> Array:
         previous, self.thumbnail = self.thumbnail, _spectrum(frame)
         cross = self.thumbnail * previous.conj()  # phase correlation
-        place, height = local_maxima(fft.fftshift(fft.irfft2(cross * _LOW_PASS / (np.abs(cross) + 1e-6))), 1)[0]
+        place, height = highest(fft.irfft2(cross * (_LOW_PASS / (np.abs(cross) + 1e-6))))
         self.shift = (place / _PIXELS - 0.5) * size_of(frame) if height > 0.18 else np.zeros(2)
         # A steady pan usually follows the target, so only the jolt is taken in full.
         damping = 1.0 if self.coasting else 0.6

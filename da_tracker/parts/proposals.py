@@ -12,8 +12,9 @@ from da_tracker.parts.colours import colour_bins
 _TARGET_PIXELS = 10
 _TILE_PIXELS = 224
 """The frame is scanned with the target this small, one tile of this side per call, whatever the frame's size."""
-_MOST_TILES = 8
-_LEVELS = 8
+_MOST_TILES = 6
+_LEVELS = 12
+_MARGIN = 1.25
 
 
 class Proposer:
@@ -22,7 +23,7 @@ class Proposer:
     def __init__(self, frame: Array, box: Array) -> None:
         self.first = self.recent = _thumbnail(frame, box)
         self.colours = _colours(frame, box)
-        self.resting: deque[Array] = deque(maxlen=8)
+        self.resting: deque[Array] = deque(maxlen=12)
         self.calls = 0
 
     def learn(self, frame: Array, box: Array) -> None:
@@ -36,24 +37,30 @@ class Proposer:
         crop = self._tile(size_of(frame), box[2:])
         patch = crop.cut(frame)
         step = crop.size / crop.pixels
-        width, height = (2 * np.round(box[2:] / step / 2).clip(1, 30) + 1).astype(int)
-
-        share = (self.colours[0] / (self.colours.sum(0) + 1e-3)).astype(np.float32)[colour_bins(patch, _LEVELS)]
-        inside = cv2.blur(share, (width, height))
-        scores = 2 * inside - cv2.blur(share, (2 * width + 1, 2 * height + 1))
-        template = cv2.resize(self.first + self.recent, (width, height), interpolation=cv2.INTER_AREA)
-        grey = cv2.cvtColor(patch, cv2.COLOR_RGB2GRAY).astype(np.float32)
-        padded = cv2.copyMakeBorder(grey, height // 2, height // 2, width // 2, width // 2, cv2.BORDER_REPLICATE)
-        scores += np.nan_to_num(cv2.matchTemplate(padded, template, cv2.TM_CCOEFF_NORMED)).clip(-1, 1)
+        scores = self._colour_scores(patch, box[2:] / step) + self._template_scores(patch, box[2:] / step)
 
         xs, ys = (crop.box[:2] + (np.arange(crop.pixels)[:, None] + 0.5) * step).T
         x, y = centre_of(box)
-        scores += 0.4 * np.outer(np.exp(-(((ys - y) / reach) ** 2)), np.exp(-(((xs - x) / reach) ** 2)))
+        scores += 0.25 * np.outer(np.exp(-(((ys - y) / reach) ** 2)), np.exp(-(((xs - x) / reach) ** 2)))
         for x, y in (centre_of(box), *self.resting):
             scores[np.ix_(np.abs(ys - y) < 0.7 * box[3], np.abs(xs - x) < 0.7 * box[2])] -= 2
         row, column = np.unravel_index(scores.argmax(), scores.shape)
         self.resting.append(np.array([xs[column], ys[row]]))
         return self.resting[-1]
+
+    def _colour_scores(self, patch: Array, size: Array) -> Array:
+        """Up to 1 for a blob of this size, in colours that the target has and the scene mostly lacks."""
+        bins = colour_bins(patch, _LEVELS)
+        scene = np.bincount(bins.ravel(), minlength=_LEVELS**3) / bins.size
+        share = (self.colours[0] / (self.colours.sum(0) + 3 * scene + 1e-3)).astype(np.float32)[bins]
+        blobs = 2 * cv2.blur(share, _odd(size)) - cv2.blur(share, _odd(2 * size))
+        return blobs / max(blobs.max(), 0.05)
+
+    def _template_scores(self, patch: Array, size: Array) -> Array:
+        width, height = _odd(_MARGIN * size)
+        template = cv2.resize(self.first + 3 * self.recent, (width, height), interpolation=cv2.INTER_AREA)
+        padded = cv2.copyMakeBorder(_vivid(patch), *[height // 2] * 2, *[width // 2] * 2, cv2.BORDER_REPLICATE)
+        return np.nan_to_num(cv2.matchTemplate(padded, template, cv2.TM_CCOEFF_NORMED)).clip(-1, 1)
 
     def _tile(self, frame_size: Array, size: Array) -> Crop:
         side = max(mean_side(size) * _TILE_PIXELS / _TARGET_PIXELS, mean_side(frame_size) / math.sqrt(_MOST_TILES))
@@ -63,8 +70,18 @@ class Proposer:
         return Crop((index + 0.5) * tile, tile, int(np.clip(_TILE_PIXELS * mean_side(tile) / side, 32, _TILE_PIXELS)))
 
 
+def _odd(size: Array) -> tuple[int, int]:
+    width, height = 2 * np.round(size / 2).clip(1, 30).astype(int) + 1
+    return int(width), int(height)
+
+
+def _vivid(patch: Array) -> Array:
+    """Brightness, and colour with three times its weight."""
+    return cv2.transform(cv2.cvtColor(patch, cv2.COLOR_RGB2YCrCb).astype(np.float32), np.diag([1.0, 3, 3]))
+
+
 def _thumbnail(frame: Array, box: Array) -> Array:
-    return cv2.cvtColor(Crop(centre_of(box), box[2:], 24).cut(frame), cv2.COLOR_RGB2GRAY).astype(np.float32)
+    return _vivid(Crop(centre_of(box), _MARGIN * box[2:], 24).cut(frame))
 
 
 def _colours(frame: Array, box: Array) -> Array:

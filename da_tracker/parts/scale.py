@@ -13,7 +13,12 @@ RATE = 0.025
 _CELLS, _CELL_PIXELS = 7, 4
 _FINE = 8
 _OFFSETS = np.arange(STEPS) - STEPS // 2
-_TAPERED_TRANSFORM = (np.fft.rfft(np.eye(STEPS), axis=0) * np.hanning(STEPS + 2)[1:-1]).astype(np.complex64)
+_TRANSFORM = np.exp(-2j * np.pi * np.outer(np.arange(STEPS // 2 + 1), _OFFSETS) / STEPS).astype(np.complex64)
+_TAPERED_TRANSFORM = _TRANSFORM * np.hanning(STEPS + 2)[1:-1].astype(np.float32)
+_FINE_OFFSETS = np.linspace(_OFFSETS[0], _OFFSETS[-1], _FINE * (STEPS - 1) + 1)
+_FINE_INVERSE = (
+    np.exp(2j * np.pi * np.outer(_FINE_OFFSETS, np.arange(STEPS // 2 + 1)) / STEPS) * np.r_[1, [2] * (STEPS // 2)]
+)
 
 
 class ScaleFilter:
@@ -33,12 +38,10 @@ class ScaleFilter:
     def follow(self, frame: Array, box: Array, rate: float = RATE) -> Array:
         """The box at the scale that fits best, which is then learned."""
         sample = self._sample(frame, box)
-        spectrum = np.vecdot(self.numerator, sample) / (self.denominator + 0.01)
-        response = np.roll(np.fft.irfft(spectrum, STEPS * _FINE), STEPS * _FINE // 2)
-        best = int(response[1:-1].argmax()) + 1
-        if response[best] < 1e-6:
+        response = (_FINE_INVERSE @ (np.vecdot(self.numerator, sample) / (self.denominator + 0.01))).real
+        if response.max() < 1e-6:
             return box
-        steps = (best + np.clip(vertex(*response[best - 1 : best + 2]), -1, 1)) / _FINE - STEPS / 2
+        steps = vertex(response, int(response.argmax())) / _FINE - STEPS // 2
         self._absorb(sample, steps, rate)
         return box_around(centre_of(box), box[2:] * STEP**steps)
 
@@ -52,6 +55,6 @@ class ScaleFilter:
         return _TAPERED_TRANSFORM @ self.histograms(strip.reshape(STEPS, -1, *strip.shape[1:]))[0].reshape(STEPS, -1)
 
     def _absorb(self, sample: Array, steps: float, rate: float) -> None:
-        label = np.fft.rfft(np.fft.ifftshift(np.exp(-0.5 * (_OFFSETS - steps) ** 2))).astype(np.complex64)
-        self.numerator = (1 - rate) * self.numerator + rate * label.conj()[:, None] * sample
+        label = _TRANSFORM @ np.exp(-0.5 * (_OFFSETS - steps) ** 2, dtype=np.float32)
+        self.numerator = (1 - rate) * self.numerator + (rate * label.conj())[:, None] * sample
         self.denominator = (1 - rate) * self.denominator + rate * np.vecdot(sample, sample).real

@@ -68,9 +68,9 @@ class OverlayWriter:
                 self._container.mux(self._stream.encode())
 
     def _finish_pending(self) -> None:
-        pending, self._pending = self._pending, None
-        if pending:
-            pending.result()
+        """A failure is raised again on every call, because FFmpeg crashes if it is given more after one."""
+        if self._pending:
+            self._pending.result()
 
     def _encode(self, number: int, frame: Array, results: Mapping[int, Result]) -> None:
         picture = draw(frame, results)

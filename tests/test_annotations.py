@@ -30,6 +30,7 @@ def test_forms_that_people_save(text, tmp_path):
     ("data", "message"),
     [
         (b"1,2,3,4\n1,2,three,4\n", "line 2"),
+        (b"1,2,3,4\n#REF!,2,3,4\n", "line 2"),
         (b"l,2,3,4\n1,2,3,4\n", "line 1"),
         (b"1,2,3,4,5\n", "line 1"),
         (b"1,2,3,4\n57\n", "one number"),

@@ -54,7 +54,7 @@ def test_threads_disturb_neither_each_other_nor_the_caller(name, clip):
         return random.getstate(), legacy, torch.get_rng_state().tolist(), torch.get_num_threads()
 
     def run(first):
-        with torch.inference_mode(first > 0):
+        with torch.inference_mode() if first else torch.no_grad():
             return Tracker(name).track(frames[first : first + 5], boxes[first])[0]
 
     before, untouched = state(), boxes.copy()

@@ -59,6 +59,7 @@ CAVT = CnnSvmConfig(separation=True)
 
 
 class CnnSvmTarget:
+    @torch.inference_mode(False)  # it needs gradients, whatever mode the caller is in
     def __init__(self, config: CnnSvmConfig, runtime: Runtime, start: Start) -> None:
         frame, box = start.frame, start.box
         self.config, self.random, self.device = config, start.random, runtime.device
@@ -72,6 +73,7 @@ class CnnSvmTarget:
         self.templates: deque[Array] = deque(maxlen=TEMPLATE_FRAMES)
         self._study(pixels, features)
 
+    @torch.inference_mode(False)
     def step(self, frame: Array) -> Estimate:
         pixels, features = self._view(frame)
         samples = np.r_[self.box[None], CANDIDATES.draw(self.box, self.config.samples - 1, self.random)]
@@ -92,6 +94,7 @@ class CnnSvmTarget:
                 self.box = confine(self.scale.follow(frame, self.box), size_of(frame), self.first_size)
         return Estimate(self.box, float(expit(4 * score)))
 
+    @torch.inference_mode(False)
     def correct(self, frame: Array, box: Array) -> None:
         self.box = box
         self.scale.learn(frame, box, rate=0.5)
@@ -116,7 +119,6 @@ class CnnSvmTarget:
         corner, _ = highest(likelihood * prior)
         return crop.to_frame(np.r_[corner, side, side])
 
-    @torch.enable_grad()
     def _view(self, frame: Array) -> tuple[Tensor, RoiMap]:
         crop = crop_around(self.box, self.config.target_pixels, REACH)
         pixels = torch.tensor(crop.cut(frame)[None], dtype=torch.float32, device=self.device, requires_grad=True)
@@ -126,7 +128,6 @@ class CnnSvmTarget:
     def _describe(self, features: RoiMap, boxes: Array) -> Array:
         return functional.normalize((features.pool(boxes) - self.mean).flatten(1)).cpu().numpy()
 
-    @torch.enable_grad()
     def _saliency(self, pixels: Tensor, features: RoiMap, boxes: Array, weights: Array) -> Array:
         """Back-propagate the features with positive SVM weight to the pixels, for all the boxes in one pass."""
         liked = torch.from_numpy(np.outer(weights, self.svm.weights.clip(0)).astype(np.float32)).to(self.device)

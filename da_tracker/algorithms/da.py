@@ -75,6 +75,7 @@ DA = DaConfig()
 
 
 class DaTarget:
+    @torch.inference_mode(False)  # it needs gradients, whatever mode the caller is in
     def __init__(self, config: DaConfig, runtime: Runtime, start: Start) -> None:
         frame, box = start.frame, start.box
         self.config, self.random, self.device = config, start.random, runtime.device
@@ -99,6 +100,7 @@ class DaTarget:
         self.negatives: deque[Tensor] = deque(maxlen=SHORT_TERM)
         self._collect(view)
 
+    @torch.inference_mode(False)
     def step(self, frame: Array) -> Estimate:
         self.frames += 1
         view = self._view(frame)
@@ -120,6 +122,7 @@ class DaTarget:
                 self._update(LONG_TERM)
         return Estimate(confine(reported, size_of(frame), self.first_size), probability)
 
+    @torch.inference_mode(False)
     def correct(self, frame: Array, box: Array) -> None:
         self.box, self.failed = box, False
         view = self._view(frame)

@@ -26,8 +26,6 @@ def read_regions(path: Path) -> list[Array | str]:
     regions: list[Array | str] = []
     order = [0, 1, 2, 3]
     for number, line in read_lines(path):
-        if line.startswith("#"):
-            continue
         if re.fullmatch(r"m-?\d+,-?\d+(,\d+){2,}", line):
             regions.append(line)
             continue

@@ -45,7 +45,6 @@ class Classifier:
     def score(self, features: Tensor) -> Tensor:
         return self(features)
 
-    @torch.enable_grad()
     def descend(self, positives: Tensor, negatives: Tensor, loss: Loss, rate: float) -> None:
         """One step on the batch's summed loss. The last of several layers learns ten times as fast."""
         odds = self(torch.cat([positives, negatives]))
@@ -58,7 +57,6 @@ class Classifier:
                 velocity.mul_(MOMENTUM).add_(gradients[index], alpha=shrink).add_(parameter, alpha=WEIGHT_DECAY)
                 parameter.sub_(velocity, alpha=rate * (10 if index >= 4 else 1))
 
-    @torch.enable_grad()
     def background_gradients(self, features: Tensor) -> Tensor:
         """The gradient of the background class's cross-entropy with respect to `features`."""
         features = features.clone().requires_grad_()

@@ -11,6 +11,7 @@ from da_tracker import Tracker
 from da_tracker.evaluation.datasets import open_dataset
 from da_tracker.evaluation.metrics import score_sequence
 from da_tracker.geometry import Crop, box_around, centre_of, overlap
+from da_tracker.parts.committee import consensus
 from da_tracker.parts.correlation import CorrelationFilter, FilterConfig
 from da_tracker.parts.extent import fit_edges
 from da_tracker.parts.motion import Motion
@@ -50,6 +51,12 @@ def test_edges_fit_a_rectangle(left, top, right, bottom):
     scores[top:bottom, left:right] = 1
     edges = fit_edges(scores, np.array([0.25, 0.25, 0.75, 0.75]), hysteresis=0)
     assert np.allclose(12 * edges, (left, top, right, bottom), atol=0.3)
+
+
+def test_a_committee_outvotes_a_confident_stray():
+    boxes = np.array([[10.0, 10, 20, 20], [90, 90, 20, 20], [12, 10, 20, 24]])
+    box, score, faction = consensus(boxes, np.array([0.6, 0.99, 0.7]))
+    assert (box.tolist(), score, faction.tolist()) == ([11, 10, 20, 22], 0.7, [True, False, True])
 
 
 def test_a_jolt_of_the_camera_moves_the_prediction(clip):

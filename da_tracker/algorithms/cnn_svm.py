@@ -71,7 +71,9 @@ class CnnSvmTarget:
         self.mean = features.pool(NEGATIVES.draw(box, 120, self.random)).detach().mean((0, 1, 2))
         self.svm = OnlineSvm(9 * len(self.mean), config.budget, config.cost)
         self.templates: deque[Array] = deque(maxlen=TEMPLATE_FRAMES)
+        self.first_positives = self._describe(features, self._positives())
         self._study(pixels, features)
+        self.first_template = self.templates[0]
 
     @torch.inference_mode(False)
     def step(self, frame: Array) -> Estimate:
@@ -91,7 +93,8 @@ class CnnSvmTarget:
             self._remember(saliency, features.crop)
             self._learn(features)
             if self.config.scale:
-                self.box = confine(self.scale.follow(frame, self.box), size_of(frame), self.first_size)
+                box = (self.box + self.scale.follow(frame, self.box, rate=0.005)) / 2
+                self.box = confine(box, size_of(frame), self.first_size)
         return Estimate(self.box, float(expit(4 * score)))
 
     @torch.inference_mode(False)
@@ -112,7 +115,8 @@ class CnnSvmTarget:
     def _locate(self, saliency: Array, crop: Crop, expected: Array) -> Array:
         """The peak of the template's correlation with the map, times a Gaussian prior around `expected`."""
         side = self.config.target_pixels
-        likelihood = cv2.matchTemplate(saliency, np.mean(self.templates, axis=0), cv2.TM_CCORR_NORMED)
+        template = 0.7 * np.mean(self.templates, axis=0) + 0.3 * self.first_template
+        likelihood = cv2.matchTemplate(saliency, template, cv2.TM_CCORR_NORMED)
         grid = (np.arange(len(likelihood)) - (len(likelihood) - 1) / 2) / side
         x, y = (expected - crop.centre) / self.box[2:]
         prior = np.exp(-4 * ((grid - x) ** 2 + (grid[:, None] - y) ** 2))
@@ -140,9 +144,11 @@ class CnnSvmTarget:
         )
         self.templates.append(patch / (np.linalg.norm(patch) + 1e-12))
 
+    def _positives(self) -> Array:
+        boxes = np.r_[self.box[None], POSITIVES.draw(self.box, 3, self.random)]
+        return self.silhouette.clean(boxes, self.box) if self.silhouette else boxes
+
     def _learn(self, features: RoiMap) -> None:
-        positives = np.r_[self.box[None], POSITIVES.draw(self.box, 3, self.random)]
-        if self.silhouette:
-            positives = self.silhouette.clean(positives, self.box)
-        negatives = NEGATIVES.draw(self.box, 60, self.random)
-        self.svm.learn(self._describe(features, positives), self._describe(features, negatives))
+        """The first frame's positives always take part, against drift."""
+        positives = np.r_[self._describe(features, self._positives()), self.first_positives]
+        self.svm.learn(positives, self._describe(features, NEGATIVES.draw(self.box, 60, self.random)))

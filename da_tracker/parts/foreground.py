@@ -27,10 +27,9 @@ class Foreground:
         scores = self.score(tokens)
         return (scores / max(level(scores, coverage), 0.2)).clip(0, 1)
 
-    def learn(self, tokens: Array, labels: Array, rate: float, weights: Array | None = None) -> None:
-        weighted = tokens if weights is None else tokens * weights[:, None]
-        self.moment = self.moment + rate * (weighted.T @ labels - self.moment)
-        self.gram = self.gram + rate * (weighted.T @ tokens - self.gram)
+    def learn(self, tokens: Array, labels: Array, rate: float) -> None:
+        self.moment = self.moment + rate * (tokens.T @ labels - self.moment)
+        self.gram = self.gram + rate * (tokens.T @ tokens - self.gram)
         self._solve()
 
     def _solve(self) -> None:

@@ -59,7 +59,8 @@ class Proposer:
     def _template_scores(self, patch: Array, size: Array) -> Array:
         width, height = _odd(_MARGIN * size)
         template = cv2.resize(self.first + 3 * self.recent, (width, height), interpolation=cv2.INTER_AREA)
-        padded = cv2.copyMakeBorder(_vivid(patch), *[height // 2] * 2, *[width // 2] * 2, cv2.BORDER_REPLICATE)
+        tall, wide = height // 2, width // 2
+        padded = cv2.copyMakeBorder(_vivid(patch), tall, tall, wide, wide, cv2.BORDER_REPLICATE)
         return np.nan_to_num(cv2.matchTemplate(padded, template, cv2.TM_CCOEFF_NORMED)).clip(-1, 1)
 
     def _tile(self, frame_size: Array, size: Array) -> Crop:

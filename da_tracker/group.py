@@ -14,14 +14,15 @@ MAX_TARGETS = 1000
 
 
 class TrackerGroup:
-    """Follows several objects, with their backbone passes batched. It takes the arguments of `Tracker`.
+    """Follows several objects, side by side on a CPU's cores, or in batches on a GPU.
 
-    `results` holds each target's latest result by its id. Ids count from 1 and are not used again.
+    It takes the arguments of `Tracker`. `results` holds each target's latest result by its id.
+    Ids count from 1 and are not used again.
     """
 
     def __init__(self, name: str = presets.DEFAULT, **options: Any) -> None:
         self._blank = Tracker(name, **options)
-        self._blank.runtime = self._runtime = BatchingRuntime(self._blank.runtime)
+        self._blank.runtime = self._runtime = BatchingRuntime(self._blank.runtime, self._blank.runtime.device != "cpu")
         self._trackers: dict[int, Tracker] = {}
         self._last_id = 0
         self.results: dict[int, Result] = {}

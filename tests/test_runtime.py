@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from clips import ROOT
 
 from da_tracker import Tracker, TrackerError
 from da_tracker.parts import weights
+from da_tracker.parts.batching import BatchingRuntime
 from da_tracker.parts.runtime import Blueprint, Runtime, _torch_network
 
 RESNET = "resnet18.tv_in1k"
@@ -37,6 +39,25 @@ def test_the_compiled_network_equals_the_torch_one_that_cuda_runs(blueprint, cli
     in_torch = _torch_network(blueprint, blueprint.model and weights.locate(blueprint.model), "cpu")
     for ours, theirs in zip(Runtime().network(blueprint)(patches), in_torch(patches), strict=True):
         assert np.corrcoef(ours.ravel(), theirs.ravel())[0, 1] > (0.97 if blueprint.int8 else 0.9999)
+
+
+def test_batched_passes_equal_separate_ones(clip):
+    sizes = []
+
+    def brightness(patches):
+        sizes.append(len(patches))
+        return [patches.mean((1, 2, 3))]
+
+    runtime = BatchingRuntime(Runtime(), batched=True)
+    network = partial(runtime._request, brightness)
+    jobs = [lambda n=n: [network(np.full((1, 2, 2, 3), n + i))[0].item() for i in range(n)] for n in (1, 3, 2)]
+    assert runtime.together(jobs) == [[1], [3, 4, 5], [2, 3]]
+    assert sizes == [3, 2, 1]
+
+    trackers = [Tracker("fast") for _ in range(2)]
+    trackers[0].runtime = trackers[1].runtime = runtime
+    for boxes, _ in runtime.together([partial(tracker.track, clip[0][:4], clip[1][0]) for tracker in trackers]):
+        assert np.allclose(boxes, Tracker("fast").track(clip[0][:4], clip[1][0])[0], atol=0.5)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

@@ -4,13 +4,13 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from functools import partial
+from functools import cache, partial
 from typing import TypeVar
 
 import numpy as np
 
 from da_tracker.geometry import Array
-from da_tracker.parts.runtime import Blueprint, Network, Runtime
+from da_tracker.parts.runtime import Blueprint, Network, Runtime, thread_count
 
 Outcome = TypeVar("Outcome")
 Request = tuple[Network, Array, Future[list[Array]]]
@@ -22,18 +22,24 @@ class BatchingRuntime(Runtime):
     """Within `together`, a pass waits until every unfinished job wants one; passes of one shape then run as one.
 
     The algorithms know nothing of it, and which passes meet does not depend on timing.
+    On the CPU a batch outgrows the caches and is slower than its members, so there each core takes a job instead.
     """
 
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Runtime, batched: bool) -> None:
         super().__init__(runtime.device, runtime.weights)
-        self._pool = ThreadPoolExecutor(MAX_BATCH)
+        self._pool = ThreadPoolExecutor(MAX_BATCH if batched else thread_count())
+        self._batched = batched
         self._job = threading.local()
         self._lock = threading.Lock()
         self._unfinished = 0
         self._waiting: dict[int, Request] = {}
 
     def network(self, blueprint: Blueprint) -> Network:
-        return partial(self._request, super().network(blueprint))
+        network = super().network(blueprint)
+        if self._batched:
+            return partial(self._request, network)
+        narrow = cache(partial(Runtime(self.device, self.weights, threads=1).network, blueprint))
+        return lambda patches: (narrow() if hasattr(self._job, "index") else network)(patches)
 
     def together(self, jobs: Sequence[Callable[[], Outcome]]) -> list[Outcome]:
         if len(jobs) == 1:

@@ -56,11 +56,13 @@ class Runtime:
 
     device: str = "cpu"
     weights: str | None = None
+    threads: int | None = None
+    """Per pass on the CPU; by default `thread_count()`."""
 
     def network(self, blueprint: Blueprint) -> Network:
         with _LOADING:
             if self.device == "cpu" and not blueprint.gradients:
-                return _onnx_network(blueprint, self._weight_file(blueprint))
+                return _onnx_network(blueprint, self._weight_file(blueprint), self.threads or thread_count())
             return _torch_network(blueprint, self._weight_file(blueprint), self.device)
 
     def module(self, blueprint: Blueprint) -> "torch.nn.Module":
@@ -99,12 +101,12 @@ def _torch_network(blueprint: Blueprint, weight_file: Path | None, device: str) 
 
 
 @functools.cache
-def _onnx_network(blueprint: Blueprint, weight_file: Path | None) -> Network:
+def _onnx_network(blueprint: Blueprint, weight_file: Path | None, threads: int) -> Network:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
-    options.intra_op_num_threads = thread_count()
+    options.intra_op_num_threads = threads
     options.add_session_config_entry("session.force_spinning_stop", "1")  # leave the cores idle between passes
 
     def load(path: Path) -> Network:

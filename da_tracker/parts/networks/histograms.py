@@ -11,7 +11,7 @@ DIRECTIONS = 16
 
 
 class Histograms(nn.Module):
-    """Patches to (N, 27, H/4, W/4): 16 signed and 8 unsigned gradient directions, brightness and two colours."""
+    """Patches to one map (N, 27, H/4, W/4): 16 signed and 8 unsigned directions, brightness, two colours."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -26,7 +26,7 @@ class Histograms(nn.Module):
         opponents = torch.tensor([[0.3, 0.5, 0.2], [2.0, -2.0, 0.0], [1.0, 1.0, -2.0]]) / 400
         self.opponents = nn.Parameter(opponents[:, :, None, None].expand(3, 3, CELL, CELL).clone() / CELL**2)
 
-    def forward(self, patches: Tensor) -> Tensor:
+    def forward(self, patches: Tensor) -> list[Tensor]:
         image = patches.permute(0, 3, 1, 2).float() - 128
         gradient = functional.conv2d(image, self.gradients, stride=2, padding=1)
         magnitude = (gradient * gradient).sum(1, keepdim=True).sqrt()
@@ -38,13 +38,9 @@ class Histograms(nn.Module):
         unsigned = signed[:, : DIRECTIONS // 2] + signed[:, DIRECTIONS // 2 :]
         energy = functional.avg_pool2d((unsigned * unsigned).sum(1, keepdim=True), 3, stride=1, padding=1)
         histogram = torch.cat([signed, unsigned], dim=1) * (4 * energy + 30).rsqrt()
-        return torch.cat([histogram.clamp(max=0.25), functional.conv2d(image, self.opponents, stride=CELL)], dim=1)
-
-
-class Alone(Histograms):
-    def forward(self, patches: Tensor) -> list[Tensor]:  # type: ignore[override]
-        return [super().forward(patches)]
+        colours = functional.conv2d(image, self.opponents, stride=CELL)
+        return [torch.cat([histogram.clamp(max=0.25), colours], dim=1)]
 
 
 def build(model: None, path: None) -> nn.Module:
-    return Alone()
+    return Histograms()

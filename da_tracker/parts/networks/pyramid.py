@@ -20,7 +20,7 @@ class Pyramid(nn.Module):
 
     def forward(self, patches: Tensor) -> list[Tensor]:
         middle = self.to_stride_8(patches)
-        return [self.histograms(patches), middle, self.to_stride_16(middle)]
+        return [*self.histograms(patches), middle, self.to_stride_16(middle)]
 
 
 def build(model: str, path: Path) -> nn.Module:

@@ -1,4 +1,4 @@
-"""The papers' feature extractor: three stages, the last one dilated instead of strided, so the stride is 8."""
+"""The papers' feature extractor: three stages, to stride 8. A stage that would go past that is dilated instead."""
 
 from pathlib import Path
 from typing import Any

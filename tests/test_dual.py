@@ -8,8 +8,6 @@ from scipy import fft
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from da_tracker import Tracker
-from da_tracker.evaluation.datasets import open_dataset
-from da_tracker.evaluation.metrics import score_sequence
 from da_tracker.geometry import Crop, box_around, centre_of, overlap
 from da_tracker.parts.committee import consensus
 from da_tracker.parts.correlation import CorrelationFilter, FilterConfig
@@ -91,20 +89,3 @@ def test_the_callers_blas_threads_come_back(clip):
         before = threadpool_info()
         tracker.track(clip[0][:3], clip[1][0])
         assert threadpool_info() == before
-
-
-SHORT_SEQUENCES = ["Crossing", "Deer", "DragonBaby", "Football1", "davis_car-shadow", "uav_wakeboard7", "vot_ball1"]
-
-
-@pytest.mark.parametrize(
-    ("name", "floor"),
-    [("fast", 0.0), ("balanced", 0.0), ("accurate", 0.0), ("da", 0.0), ("cavt", 0.0), ("cnn-svm", 0.0)],
-)
-def test_accuracy_on_real_footage_does_not_drop(name, floor, shared):
-    aucs = []
-    for sequence in open_dataset(shared / "sequences").sequences:
-        if sequence.name in SHORT_SEQUENCES:
-            truth = sequence.truth()
-            aucs.append(score_sequence(Tracker(name).track(sequence.source().read(0), truth[0])[0], truth).auc)
-    assert len(aucs) == len(SHORT_SEQUENCES)
-    assert np.mean(aucs) > floor

@@ -27,7 +27,7 @@ def length(name, count):
         tracker.step(frame)
         if number in (count // 10, count):
             print(f"frame {number}: {resident_megabytes():.0f} MB")
-    print(f"peak: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3:.0f} MB")
+    print(f"peak: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6:.0f} MB")
 
 
 def sizes(name):

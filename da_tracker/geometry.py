@@ -26,9 +26,9 @@ def box_around(centre: Array, size: Array) -> Array:
     return np.concatenate([centre - size / 2, size], axis=-1)
 
 
-def edges_of(box: Array) -> Array:
+def edges_of(boxes: Array) -> Array:
     """Left, top, right, bottom."""
-    return np.concatenate([box[:2], box[:2] + box[2:]])
+    return np.concatenate([boxes[..., :2], boxes[..., :2] + boxes[..., 2:]], axis=-1)
 
 
 def box_between(edges: Array) -> Array:

@@ -151,7 +151,7 @@ class DualTarget:
         self.box, self.frames_lost = box, 0
         peak = self.locator.search(frame, self._window(centre_of(box)))
         self.locator.learn(peak, centre_of(box), box[2:], rate=0.25)
-        self.appearance.learn(self.appearance.look(frame, box).view, box, weight=6)
+        self.appearance.learn(self.appearance.view(frame, box), box, weight=6)
         self.scale.learn(frame, box, rate=0.5)
         self.proposer.learn(frame, box)
 

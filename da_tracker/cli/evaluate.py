@@ -73,5 +73,6 @@ def _is_done(job: Job) -> bool:
         stored, truth = job.folder.load(job.sequence.name), job.sequence.truth()
     except (TrackerError, OSError):
         return False
-    whole = stored is not None and len(stored.boxes) > 0 and len(truth) in (1, len(stored.boxes))
-    return whole and stored is not None and np.allclose(stored.boxes[0], truth[0], atol=0.01)
+    if stored is None or not len(stored.boxes):
+        return False
+    return len(truth) in (1, len(stored.boxes)) and np.allclose(stored.boxes[0], truth[0], atol=0.01)

@@ -40,8 +40,11 @@ class Appearance:
         extent = np.mean([self._extent(view, box, self._scores(view, box)[0], hysteresis=0) for view in views], axis=0)
         self.margins = ((edges_of(box) - extent) / np.tile(extent[2:] - extent[:2], 2)).clip(-0.2, 0.2)
 
+    def view(self, frame: Array, box: Array) -> View:
+        return View.of(self.network, self.cells, frame, box, _CONTEXT)
+
     def look(self, frame: Array, box: Array) -> Look:
-        view = View.of(self.network, self.cells, frame, box, _CONTEXT)
+        view = self.view(frame, box)
         match = self.matcher.match(view, box, self.foreground)
         scores, presence = self._scores(view, box)
         trust = 0.0

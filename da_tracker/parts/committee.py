@@ -14,5 +14,5 @@ def consensus(boxes: Array, scores: Array) -> tuple[Array, float, Array]:
     faction = allies[(allies @ scores).argmax()]
     if (sure := faction & (scores > 0.5)).any():
         faction = sure
-    box = box_between(np.median([edges_of(box) for box in boxes[faction]], axis=0))
+    box = box_between(np.median(edges_of(boxes[faction]), axis=0))
     return box, float(np.median(scores)), faction

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from da_tracker.geometry import Array, Crop, centre_of, filled
+from da_tracker.geometry import Array, Crop, centre_of, edges_of, filled
 from da_tracker.parts.separation import target_mask
 
 _PIXELS = 32
@@ -20,9 +20,7 @@ class Silhouette:
     def clean(self, patches: Array, box: Array) -> Array:
         """Those of the patches (N, 4) that are mostly target, if it fills `box` as it did at first. Never none."""
         inside = _crop(box).to_patch(patches)
-        left, top, right, bottom = (
-            np.c_[inside[:, :2], inside[:, :2] + inside[:, 2:]].round().clip(0, _PIXELS).astype(int).T
-        )
+        left, top, right, bottom = edges_of(inside).round().clip(0, _PIXELS).astype(int).T
         covered = (
             self.totals[bottom, right] - self.totals[top, right] - self.totals[bottom, left] + self.totals[top, left]
         )

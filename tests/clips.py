@@ -12,11 +12,12 @@ SHARED = ROOT.parent / "shared"
 COMMAND = [sys.executable, "-m", "da_tracker"]
 
 
-def write_video(path, frames, rate=25, rotation=0, options=None):
+def write_video(path, frames, rate=25, rotation=0, options=None, title=""):
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", options=options) as container:
+        container.metadata["title"] = title
         stream = container.add_stream("libx264", rate, {"crf": "16", "preset": "ultrafast"})
-        stream.height, stream.width = frames[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
         if rotation:
             stream.set_display_rotation(rotation)
         for frame in frames:

@@ -37,8 +37,14 @@ def test_boxes_and_a_browser_ready_overlay(track, video, clip, tmp_path):
     assert overlap(boxes, clip[1]).mean() > 0.7
     with av.open(str(tmp_path / "new/overlay.mp4")) as container:
         stream = container.streams.video[0]
-        assert (stream.codec_context.name, stream.format.name, stream.average_rate) == ("h264", "yuv420p", 25)
+        assert (stream.codec_context.name, stream.codec_context.pix_fmt, stream.average_rate) == ("h264", "yuv420p", 25)
         assert len(list(container.decode(stream))) == 24
+
+
+def test_a_title_that_is_not_utf_8(track, clip, tmp_path):
+    video = write_video(tmp_path / "old.mkv", clip[0][:3], title="cafe")
+    video.write_bytes(video.read_bytes().replace(b"cafe", "café".encode("latin-1")))
+    assert len(track(video).stdout.splitlines()) == 3
 
 
 def test_an_untidy_image_folder_with_masks(track, clip, tmp_path):

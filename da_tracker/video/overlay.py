@@ -51,7 +51,7 @@ class OverlayWriter:
         self._stream = self._container.add_stream(
             "libx264", self._rate, {"preset": "ultrafast", "crf": "21", "g": "60"}
         )
-        self._stream.pix_fmt = "yuv420p"
+        self._stream.codec_context.pix_fmt = "yuv420p"
         self._stream.codec_context.colorspace = 6  # BT.601, which OpenCV's conversion uses
         self._first: int | None = None
         self._worker = ThreadPoolExecutor(1)
@@ -79,7 +79,7 @@ class OverlayWriter:
             picture = cv2.copyMakeBorder(picture, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
         if self._first is None:
             self._first = number
-            self._stream.height, self._stream.width = picture.shape[:2]
+            self._stream.codec_context.height, self._stream.codec_context.width = picture.shape[:2]
         planes: Array = cv2.cvtColor(picture, cv2.COLOR_RGB2YUV_I420)
         encoded = av.VideoFrame.from_ndarray(planes, format="yuv420p")
         encoded.pts, encoded.time_base = number - self._first, 1 / self._rate

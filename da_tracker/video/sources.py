@@ -95,17 +95,16 @@ def _of_camera(index: int) -> Source:
 def _of_video(location: str, files: list[Path]) -> Source:
     name = str(files[0]) if files else re.sub(r"(?<=://)[^/]*@|\?.*", "", location)  # no passwords in messages
     try:
-        container = av.open(location, timeout=None if files else STREAM_TIMEOUT, metadata_errors="replace")
+        container = av.open(location, timeout=None if files else STREAM_TIMEOUT)
     except av.FFmpegError as error:
         cause = "it is empty, truncated or no video" if isinstance(error, ValueError | EOFError) else error.strerror
         raise TrackerError(f"cannot open {name}: {cause} (0 frames were read)") from error
     if not container.streams.video:
         raise TrackerError(f"{name} holds no video")
     stream = container.streams.video[0]
-    stream.thread_type = "AUTO"
-    rate = Fraction(stream.guessed_rate or DEFAULT_RATE)
-    if stream.frames and stream.average_rate:
-        rate = Fraction(stream.average_rate)
+    stream.codec_context.thread_type = "AUTO"
+    stated = (stream.average_rate if stream.frames else None) or stream.guessed_rate or DEFAULT_RATE
+    rate = Fraction(stated.numerator, stated.denominator)
     live = not files and container.duration is None
     return Source(partial(_decode, container, name, rate), rate, stream.frames or None, live, files)
 
@@ -118,7 +117,7 @@ def _decode(container: av.container.InputContainer, name: str, rate: Fraction, s
             for packet in container.demux():
                 if packet.pts is not None and packet.time_base:
                     reached = max(reached, float((packet.pts + (packet.duration or 0)) * packet.time_base))
-                if packet.stream.index != stream.index:
+                if packet.stream_index != stream.index:
                     continue
                 packets += bool(packet.size) and not packet.is_corrupt
                 for frame in stream.decode(packet):

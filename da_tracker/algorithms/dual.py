@@ -24,7 +24,9 @@ from da_tracker.geometry import (
     size_of,
 )
 from da_tracker.parts.appearance import Appearance, Look
+from da_tracker.parts.colours import Colouring
 from da_tracker.parts.committee import consensus
+from da_tracker.parts.glance import Glance
 from da_tracker.parts.locator import PYRAMID, Locator, Peak
 from da_tracker.parts.masking import Segmenter
 from da_tracker.parts.motion import Motion
@@ -35,7 +37,10 @@ from da_tracker.parts.views import token_network
 from da_tracker.settings import within
 
 # A peak's strength is its height over the usual one.
-WEAK, FAINT = 0.55, 0.35
+STRONG, WEAK, FAINT = 0.8, 0.55, 0.35
+GLANCE_AGE = 0.4
+"""A frame that a glance can follow brings little change, so it counts as this much of a frame in every schedule."""
+GOLDEN_ANGLE = 2.4
 SAVED_LOOKS = 16
 SMALLEST_WINDOW = 60
 PATIENCE = 6
@@ -62,6 +67,8 @@ class DualConfig:
     """Looks at a familiar target are learned from at most this often, in frames. Each lesson can add drift."""
     refit_every: int = within(5, 1, 100)
     """The most frames between two refits of the filters."""
+    glances: int = within(5, 0, 100)
+    """The most frames in a row that are followed by their pixels alone, while those hardly change."""
     matching: bool = True
     """Use matched parts for the box, beside the tokens' extent."""
     redetection: bool = True
@@ -114,41 +121,62 @@ class DualTarget:
         self.scale = ScaleFilter(histograms, frame, box)
         self.appearance = Appearance(tokens, config.cells, frame, box, config.matching)
         self.motion, self.proposer = Motion(frame), Proposer(frame, box)
+        self.colouring = Colouring(frame, box)
         for network in for_masks:
             self.segmenter = Segmenter(network, config.mask_cells, config.mask_every, frame, box, start.mask)
         self.usual_height, self.usual_presence, self.usual_likeness = 0.0, 0.75, 0.75
-        self.frames, self.frames_lost = 0, 0
-        self.last_lesson, self.last_refit = 0, -config.refit_every
-        self.next_look, self.looks_left = 2, float(SAVED_LOOKS * (config.look_budget > 0))
+        self.score, self.frames, self.frames_lost, self.searches = 1.0, 0.0, 0, 0
+        self.last_lesson, self.last_refit = 0.0, -float(config.refit_every)
+        self.next_look, self.looks_left = 2.0, float(SAVED_LOOKS * (config.look_budget > 0))
+        self.glance: Glance | None = None
+        self.departure, self.departure_ends = centre_of(box), 0.0
 
     def step(self, frame: Array) -> Estimate:
-        self.frames += 1
+        if not self._follow_by_glance(frame):
+            self._track(frame)
+        return Estimate(self.box, self.score)
+
+    def _follow_by_glance(self, frame: Array) -> bool:
+        last = centre_of(self.box)
+        centre = self.glance.find(frame, last + self.motion.drift()) if self.glance else None
+        if centre is None:
+            self.glance = None
+            return False
+        self._age(GLANCE_AGE)
+        self.motion.skip(frame, centre - last)
+        self.box = confine(box_around(centre, self.box[2:]), self.frame_size, self.first_size)
+        return True
+
+    def _track(self, frame: Array) -> None:
+        self._age(1)
         expected = self.motion.predict(frame, centre_of(self.box))
         peak = self._locate(frame, expected)
         strength = peak.height / self.usual_height
         jumped = bool(np.hypot(*(peak.centre - expected)) > 0.4 * peak.crop.size[0])
         box = box_around(peak.centre, self.box[2:])
+        self._note_departure(box, expected)
         if strength > WEAK and not self.frames_lost:
             box = self.scale.follow(frame, box)
 
         look = self.appearance.look(frame, box) if self._should_look(strength, jumped) else None
-        score = self._judge(strength, look, jumped)
-        if score <= 0.5:
+        self.score = self._judge(strength, look, jumped, self.colouring.agreement(frame, box) if jumped else 1)
+        if self.score <= 0.5:
             self.motion.coast()
             self.frames_lost += 1
             self.box = box_around(expected, self.box[2:])
-            return Estimate(self.box, score)
+            return
 
         self.motion.confirm(None if self.frames_lost or jumped else peak.centre - centre_of(self.box))
         self.frames_lost = 0
         self.box = confine(self._reshape(box, look) if look else box, self.frame_size, self.first_size)
         self._learn(frame, peak, strength, look)
-        return Estimate(self.box, score)
+        if strength > STRONG and self.next_look > 1 and self.config.glances:
+            self.glance = Glance(frame, self.box, self.config.glances)
 
     def correct(self, frame: Array, box: Array) -> None:
         self.motion.predict(frame, centre_of(box))
         self.motion.confirm(None)
-        self.box, self.frames_lost = box, 0
+        self.box, self.frames_lost, self.glance, self.departure_ends = box, 0, None, 0
         peak = self.locator.search(frame, self._window(centre_of(box)))
         self.locator.learn(peak, centre_of(box), box[2:], rate=0.25)
         self.appearance.learn(self.appearance.view(frame, box), box, weight=6)
@@ -166,22 +194,46 @@ class DualTarget:
         moved = np.hypot(*(expected - last)) > 0.1 * window.size[0]
         if moved and not self.frames_lost and peak.height < 0.7 * self.usual_height:
             peak = max(peak, self.locator.search(frame, self._window(last)), key=lambda one: one.merit)
-        if self.config.redetection and (self.frames_lost or peak.height < FAINT * self.usual_height):
-            reach = window.size[0] * (0.7 + 0.05 * self.frames_lost)
-            place = self.proposer.propose(frame, box_around(expected, self.box[2:]), reach)
+        weak = self.frames_lost or peak.height < FAINT * self.usual_height
+        regrets = self.frames < self.departure_ends and peak.height < 0.85 * self.usual_height
+        if self.config.redetection and (weak or regrets):
+            self.searches += 1
+            place = self._elsewhere(frame, window) if weak else self.departure
             other = self.locator.search(frame, self._window(place))
-            if other.height > max(1.25 * peak.height, FAINT * self.usual_height):
+            better, enough = (1.25, FAINT) if weak else (1.4, STRONG)
+            if other.height > max(better * peak.height, enough * self.usual_height):
                 return other
         return peak
 
+    def _elsewhere(self, frame: Array, window: Crop) -> Array:
+        """By turns, a place on a spiral around the window, and a proposal from the whole frame."""
+        if self.searches % 2 and self.frames_lost:
+            turn = self.searches // 2
+            radius = 0.4 * window.size[0] * math.sqrt(1 + turn % min(4 + self.frames_lost // 2, 16))
+            offset = radius * np.array([math.cos(GOLDEN_ANGLE * turn), math.sin(GOLDEN_ANGLE * turn)])
+            return (window.centre + offset).clip(0, self.frame_size)
+        reach = window.size[0] * (0.7 + 0.05 * self.frames_lost)
+        return self.proposer.propose(frame, box_around(window.centre, self.box[2:]), reach, self.colouring)
+
+    def _note_departure(self, box: Array, expected: Array) -> None:
+        """A leap may have been to a look-alike, so the place that was left is searched again for a while."""
+        self.departure = self.departure + self.motion.shift
+        leapt = max(overlap(box, box_around(expected, box[2:])), overlap(box, self.box)) < 0.1
+        if leapt and self.frames >= self.departure_ends:
+            self.departure, self.departure_ends = expected, self.frames + 16
+
     def _window(self, centre: Array) -> Crop:
-        side = max(self.config.search_area * mean_side(self.box[2:]), 1.6 * self.box[2:].max(), SMALLEST_WINDOW)
+        size = self.box[2:]
+        side = max(self.config.search_area * mean_side(size), 1.6 * size.max(), SMALLEST_WINDOW)
         return Crop(centre, np.full(2, side), self.config.search_pixels // 32 * 32)
+
+    def _age(self, frames: float) -> None:
+        self.frames += frames
+        self.next_look -= frames
+        self.looks_left = min(self.looks_left + frames * self.config.look_budget, SAVED_LOOKS)
 
     def _should_look(self, strength: float, jumped: bool) -> bool:
         """The budget bounds the cost of a frame on average. While lost, half of it is kept for strong peaks."""
-        self.next_look -= 1
-        self.looks_left = min(self.looks_left + self.config.look_budget, SAVED_LOOKS)
         if self.frames_lost:
             wanted = strength > (0.8 * FAINT if self.looks_left > SAVED_LOOKS / 2 else WEAK)
         else:
@@ -191,7 +243,7 @@ class DualTarget:
         self.looks_left -= 1
         return True
 
-    def _judge(self, strength: float, look: Look | None, jumped: bool) -> float:
+    def _judge(self, strength: float, look: Look | None, jumped: bool, colour: float) -> float:
         """The score. Every sign is relative to its usual value, which makes scores comparable between videos."""
         doubts = bool(self.frames_lost) + (jumped and self.frames_lost < 15)  # after long, it may be anywhere
         if look:
@@ -199,6 +251,7 @@ class DualTarget:
             margin = 0.5 * min(strength, 1) + 0.5 * min(presence, 1) + min(likeness, 1) - 1.3 - 0.13 * doubts
         else:
             margin = min(strength, 1) - FAINT - 0.3 * doubts
+        margin += 0.7 * (min(colour, 1.05) - 1)
         return 1 / (1 + math.exp(-6 * max(margin, -1)))
 
     def _reshape(self, box: Array, look: Look) -> Array:
@@ -223,9 +276,10 @@ class DualTarget:
                 self.appearance.learn(look.view, self.box)
                 self.proposer.learn(frame, self.box)
             self.scale.learn(frame, self.box, rate=0.075)
+            self.colouring.learn(frame, self.box)
             self.usual_presence = max(self.usual_presence + 0.05 * (look.presence - self.usual_presence), 0.3)
             self.usual_likeness += 0.05 * (look.likeness - self.usual_likeness)
-        if self.frames - self.last_refit >= (self.config.refit_every if not look else 2 if strength < 0.8 else 3):
+        if self.frames - self.last_refit >= (self.config.refit_every if not look else 2 if strength < STRONG else 3):
             self.locator.learn(peak, centre_of(self.box), self.box[2:], self.config.rate)
             self.last_refit = self.frames
 

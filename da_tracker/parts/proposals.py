@@ -6,8 +6,8 @@ from collections import deque
 import cv2
 import numpy as np
 
-from da_tracker.geometry import Array, Crop, centre_of, mean_side, size_of
-from da_tracker.parts.colours import colour_bins
+from da_tracker.geometry import Array, Crop, box_around, centre_of, mean_side, size_of
+from da_tracker.parts.colours import Colouring, colour_bins
 
 _TARGET_PIXELS = 10
 _TILE_PIXELS = 224
@@ -15,6 +15,7 @@ _TILE_PIXELS = 224
 _MOST_TILES = 6
 _LEVELS = 12
 _MARGIN = 1.25
+_SHORTLIST = 6
 
 
 class Proposer:
@@ -31,21 +32,31 @@ class Proposer:
         self.colours = 0.9 * self.colours + 0.1 * _colours(frame, box)
         self.resting.clear()
 
-    def propose(self, frame: Array, box: Array, reach: float) -> Array:
+    def propose(self, frame: Array, box: Array, reach: float, colouring: Colouring) -> Array:
         """A centre for a target of the box's size, with places within `reach` pixels of the box preferred."""
         self.calls += 1
         crop = self._tile(size_of(frame), box[2:])
         patch = crop.cut(frame)
         step = crop.size / crop.pixels
-        scores = self._colour_scores(patch, box[2:] / step) + self._template_scores(patch, box[2:] / step)
+        scores = 0.7 * self._colour_scores(patch, box[2:] / step) + self._template_scores(patch, box[2:] / step)
 
         xs, ys = (crop.box[:2] + (np.arange(crop.pixels)[:, None] + 0.5) * step).T
         x, y = centre_of(box)
         scores += 0.25 * np.outer(np.exp(-(((ys - y) / reach) ** 2)), np.exp(-(((xs - x) / reach) ** 2)))
-        for x, y in (centre_of(box), *self.resting):
-            scores[np.ix_(np.abs(ys - y) < 0.7 * box[3], np.abs(xs - x) < 0.7 * box[2])] -= 2
-        row, column = np.unravel_index(scores.argmax(), scores.shape)
-        self.resting.append(np.array([xs[column], ys[row]]))
+
+        def rest(x: float, y: float) -> None:
+            scores[np.ix_(np.abs(ys - y) < 0.7 * box[3], np.abs(xs - x) < 0.7 * box[2])] -= 4
+
+        for place in centre_of(box), *self.resting:
+            rest(*place)
+        shortlist = []
+        for _ in range(_SHORTLIST):
+            row, column = np.unravel_index(scores.argmax(), scores.shape)
+            place = np.array([xs[column], ys[row]])
+            merit = scores[row, column] + 1.8 * colouring.agreement(frame, box_around(place, box[2:]))
+            shortlist.append((merit, place))
+            rest(*place)
+        self.resting.append(max(shortlist, key=lambda entry: entry[0])[1])
         return self.resting[-1]
 
     def _colour_scores(self, patch: Array, size: Array) -> Array:

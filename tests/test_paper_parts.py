@@ -82,7 +82,7 @@ def test_the_svm_finds_the_widest_margin_within_its_budget(random):
     for _ in range(40):
         far = np.c_[0.5 + random.exponential(0.2, 30), random.uniform(-1, 1, 30)].astype(np.float32)
         svm.learn(far, -far)
-    assert np.allclose(svm.weights, [2, 0], atol=0.15)
+    assert np.allclose(svm.weights[:2], [2, 0], atol=0.15)
     assert len(svm.vectors) <= 20
 
 

@@ -15,7 +15,12 @@ class Silhouette:
     def __init__(self, frame: Array, box: Array, mask: Array | None) -> None:
         """Uses the caller's mask if there is one, and separates the box otherwise."""
         mask = target_mask(frame, box) if mask is None else mask & filled(box, frame.shape)
-        self.totals = cv2.integral(_crop(box).cut(mask.astype(np.uint8)))
+        self.shape = _crop(box).cut(mask.astype(np.uint8))
+        self.totals = cv2.integral(self.shape)
+
+    def shares(self, bins: int) -> Array:
+        """The target's share of each cell in a grid over the box."""
+        return cv2.resize(self.shape.astype(np.float32), (bins, bins), interpolation=cv2.INTER_AREA)
 
     def clean(self, patches: Array, box: Array) -> Array:
         """Those of the patches (N, 4) that are mostly target, if it fills `box` as it did at first. Never none."""

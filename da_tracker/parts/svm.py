@@ -6,22 +6,33 @@ from da_tracker.geometry import Array
 
 _NEW_PER_CLASS = 12
 _ITERATIONS = 40
+_BIAS_FEATURE = 0.3
+_SLOW_SHARE = 0.3
 
 
 class OnlineSvm:
-    """Features (N, D) should have about unit length. The bias is learned as one more weight."""
+    """Features (N, D) should have about unit length. The bias is learned as one more weight.
+
+    Scores blend the latest solution with a slow average of past ones, which outlasts a brief occlusion.
+    """
 
     def __init__(self, dimensions: int, budget: int, cost: float) -> None:
         self.budget, self.cost = budget, cost
         self.vectors = np.zeros((0, dimensions + 1), np.float32)  # each multiplied by its label
         self.gram = np.zeros((0, 0), np.float32)
         self.multipliers = np.zeros(0, np.float32)
-        self.weights, self.bias = np.zeros(dimensions, np.float32), 0.0
+        self.solution = self.slow = self.weights = np.zeros(dimensions + 1, np.float32)
 
     def score(self, features: Array) -> Array:
-        return features @ self.weights + self.bias
+        return _scores(features, self.weights)
 
-    def learn(self, positives: Array, negatives: Array) -> None:
+    def learn(self, positives: Array, negatives: Array, rate: float = 1) -> None:
+        """`rate` is the new solution's weight in the slow average."""
+        self._add(positives, negatives)
+        self.slow = self.slow + rate * (self.solution - self.slow)
+        self.weights = self.solution + _SLOW_SHARE * (self.slow - self.solution)
+
+    def _add(self, positives: Array, negatives: Array) -> None:
         """Add the worst margin violators of each class, solve the dual again, and drop the weakest vectors."""
         new = np.concatenate([self._violators(positives, 1), self._violators(negatives, -1)])
         if not len(new):
@@ -36,10 +47,10 @@ class OnlineSvm:
             self._solve(self.multipliers[kept])
 
     def _violators(self, features: Array, label: int) -> Array:
-        margins = label * self.score(features)
+        margins = label * _scores(features, self.solution)
         worst = np.argsort(margins)[:_NEW_PER_CLASS]
         worst = worst[margins[worst] < 1]
-        return label * np.c_[features[worst], np.full(len(worst), 0.3, np.float32)]
+        return label * np.c_[features[worst], np.full(len(worst), _BIAS_FEATURE, np.float32)]
 
     def _solve(self, start: Array) -> None:
         """Accelerated projected gradient ascent on the dual."""
@@ -48,5 +59,8 @@ class OnlineSvm:
         for iteration in range(_ITERATIONS):
             previous, current = current, (ahead + step * (1 - self.gram @ ahead)).clip(0, self.cost)
             ahead = current + iteration / (iteration + 3) * (current - previous)
-        solution = current @ self.vectors
-        self.multipliers, self.weights, self.bias = current, solution[:-1], 0.3 * float(solution[-1])
+        self.multipliers, self.solution = current, current @ self.vectors
+
+
+def _scores(features: Array, weights: Array) -> Array:
+    return features @ weights[:-1] + _BIAS_FEATURE * weights[-1]

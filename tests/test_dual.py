@@ -8,11 +8,14 @@ from scipy import fft
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from da_tracker import Tracker
-from da_tracker.geometry import Crop, box_around, centre_of, overlap
-from da_tracker.parts.committee import consensus
+from da_tracker.geometry import Crop, box_around, centre_of, overlap, size_of
+from da_tracker.parts.committee import Committee
 from da_tracker.parts.correlation import CorrelationFilter, FilterConfig
 from da_tracker.parts.extent import fit_edges
+from da_tracker.parts.fitting import Fitter
+from da_tracker.parts.glance import Glance
 from da_tracker.parts.motion import Motion
+from da_tracker.parts.outline import OUTLINES, Outliner
 from da_tracker.parts.peaks import centring, highest
 from da_tracker.parts.runtime import Runtime
 from da_tracker.parts.scale import HISTOGRAMS, ScaleFilter
@@ -53,8 +56,35 @@ def test_edges_fit_a_rectangle(left, top, right, bottom):
 
 def test_a_committee_outvotes_a_confident_stray():
     boxes = np.array([[10.0, 10, 20, 20], [90, 90, 20, 20], [12, 10, 20, 24]])
-    box, score, faction = consensus(boxes, np.array([0.6, 0.99, 0.7]))
-    assert (box.tolist(), score, faction.tolist()) == ([11, 10, 20, 22], 0.7, [True, False, True])
+    committee = Committee(3)
+    votes = [committee.vote(boxes, np.array([0.6, 0.99, 0.7])) for _ in range(7)]
+    assert (votes[0][0].tolist(), votes[0][1]) == ([11, 10, 20, 22], 0.7)
+    assert [strays.tolist() for *_, strays in votes] == [[], [], [], [], [], [1], []]
+
+
+@seeded
+@given(st.integers(-6, 6), st.integers(-6, 6))
+def test_a_glance_finds_an_unchanged_target_and_declines_a_changed_one(clip, x, y):
+    frame, box = clip[0][0], clip[1][0]
+    glance = Glance(frame, box, frames=3)
+    assert np.allclose(glance.find(np.roll(frame, (y, x), (0, 1)), centre_of(box)) - centre_of(box), (x, y), atol=0.5)
+    assert glance.find(frame[::-1].copy(), centre_of(box)) is None
+
+
+@pytest.mark.parametrize("error", [(5, 0, -5, 0), (0, -7, 0, 7), (-4, -4, 0, 0)])
+def test_outlines_mend_a_misplaced_box(error):
+    frame, truth, _ = next(demo_clip())
+    box = truth + 1.5 * np.array(error)
+    fitter = Fitter(Outliner(Runtime().network(OUTLINES), frame, truth), outline_every=1)
+    for time in range(1, 5):
+        fitter.see(frame, box, box, rigid=0, time=time, busy=False)
+    assert overlap(fitter.fitted(box, size_of(frame)), truth) > overlap(box, truth) + 0.03
+
+
+@pytest.mark.parametrize("name", ["fast", "balanced", "accurate"])
+def test_a_loose_box_stays_as_it_is_in_a_still_scene(name, clip):
+    box = box_around(centre_of(clip[1][0]), 1.3 * clip[1][0, 2:])
+    assert overlap(Tracker(name).track([clip[0][0]] * 60, box)[0], box).min() > 0.85
 
 
 def test_a_jolt_of_the_camera_moves_the_prediction(clip):

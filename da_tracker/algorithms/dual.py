@@ -2,7 +2,8 @@
 
 Correlation filters are cheap, and place the target on every frame. A look at a vision transformer's tokens is dear:
 it comes every few frames, or when the filters are in doubt, and says whether the target is there and where its edges
-are. Each step goes: locate, look, judge, reshape, learn.
+are. Each step goes: locate, look, judge, reshape, learn. The box that is reported is then fitted to the
+object's outline.
 """
 
 import math
@@ -25,11 +26,13 @@ from da_tracker.geometry import (
 )
 from da_tracker.parts.appearance import Appearance, Look
 from da_tracker.parts.colours import Colouring
-from da_tracker.parts.committee import consensus
+from da_tracker.parts.committee import Committee
+from da_tracker.parts.fitting import Fitter
 from da_tracker.parts.glance import Glance
 from da_tracker.parts.locator import PYRAMID, Locator, Peak
 from da_tracker.parts.masking import Segmenter
 from da_tracker.parts.motion import Motion
+from da_tracker.parts.outline import OUTLINES, Outliner
 from da_tracker.parts.proposals import Proposer
 from da_tracker.parts.runtime import Blueprint, Runtime
 from da_tracker.parts.scale import HISTOGRAMS, ScaleFilter
@@ -43,8 +46,6 @@ GLANCE_AGE = 0.4
 GOLDEN_ANGLE = 2.4
 SAVED_LOOKS = 16
 SMALLEST_WINDOW = 60
-PATIENCE = 6
-"""Frames for which a member of a committee may stand alone before it is corrected."""
 
 
 @dataclass(frozen=True)
@@ -69,14 +70,17 @@ class DualConfig:
     """The most frames between two refits of the filters."""
     glances: int = within(5, 0, 100)
     """The most frames in a row that are followed by their pixels alone, while those hardly change."""
+    outline_every: int = within(6, 0, 100)
+    """Frames between the outlines that the reported box is fitted to. 0 does without them, and without their model."""
+    second_look: bool = False
+    """Fit the reported box to a look on every frame too."""
     matching: bool = True
     """Use matched parts for the box, beside the tokens' extent."""
     redetection: bool = True
     mask_cells: int = within(12, 6, 32)
-    mask_every: int = within(2, 1, 100)
-
+    mask_every: int = within(3, 1, 100)
     committee: bool = False
-    """Run a coarser and a finer tracker beside this one, and report their consensus."""
+    """Run a coarser and a finer follower beside the first, and report their consensus."""
 
     def members(self) -> list["DualConfig"]:
         alone = replace(self, committee=False)
@@ -92,10 +96,11 @@ class DualConfig:
 
     def networks(self, masks: bool) -> list[Blueprint]:
         cells = [member.cells for member in self.members()] + [self.mask_cells] * masks
-        return [PYRAMID, HISTOGRAMS, *(token_network(count, self.depth) for count in cells)]
+        tokens = [token_network(count, self.depth) for count in cells]
+        return [PYRAMID, HISTOGRAMS, *tokens, *[OUTLINES] * bool(self.outline_every)]
 
-    def start(self, runtime: Runtime, start: Start) -> "DualTarget | Committee":
-        return (Committee if self.committee else DualTarget)(self, runtime, start)
+    def start(self, runtime: Runtime, start: Start) -> "DualTarget":
+        return DualTarget(self, runtime, start)
 
 
 FAST = DualConfig(
@@ -105,36 +110,81 @@ FAST = DualConfig(
     look_every=8,
     look_budget=0.2,
     refit_every=8,
+    outline_every=0,
     mask_cells=8,
     mask_every=4,
 )
 BALANCED = DualConfig()
-ACCURATE = DualConfig(committee=True, mask_cells=20, mask_every=1)
+ACCURATE = DualConfig(committee=True, outline_every=1, second_look=True, mask_every=1)
 
 
 class DualTarget:
     def __init__(self, config: DualConfig, runtime: Runtime, start: Start) -> None:
         frame, box = start.frame, start.box
-        pyramid, histograms, tokens, *for_masks = map(runtime.network, config.networks(start.wants_masks))
+        self.config = config
+        self.followers = [Follower(member, runtime, frame, box) for member in config.members()]
+        self.committee = Committee(len(self.followers))
+        outlines = runtime.network(OUTLINES) if config.outline_every else None
+        self.fitter = Fitter(Outliner(outlines, frame, box) if outlines else None, config.outline_every)
+        if start.wants_masks:
+            tokens = runtime.network(token_network(config.mask_cells, config.depth))
+            self.segmenter = Segmenter(tokens, outlines, config.mask_cells, config.mask_every, frame, box, start.mask)
+
+    def step(self, frame: Array) -> Estimate:
+        for follower in self.followers:
+            follower.step(frame)
+        lead = self.followers[0]
+        box, score = self._vote(frame) if self.config.committee else (lead.box, lead.score)
+        if not (self.config.outline_every or self.config.second_look):
+            return Estimate(box, score)
+        if score > 0.5 and not lead.glanced:
+            opinion = self._second_look(frame, box) if self.config.second_look else box
+            self.fitter.see(frame, box, opinion, lead.rigidity, lead.frames, busy=lead.look is not None)
+        return Estimate(confine(self.fitter.fitted(box, lead.frame_size), lead.frame_size, lead.first_size), score)
+
+    def correct(self, frame: Array, box: Array) -> None:
+        for follower in self.followers:
+            follower.correct(frame, box)
+        self.fitter.restart(frame, box)
+
+    def mask(self, frame: Array, box: Array) -> Array:
+        return self.segmenter.mask(frame, box)
+
+    def _vote(self, frame: Array) -> tuple[Array, float]:
+        boxes, scores = np.array([one.box for one in self.followers]), np.array([one.score for one in self.followers])
+        box, score, strays = self.committee.vote(boxes, scores)
+        for index in strays:
+            self.followers[index].correct(frame, box)
+        return box, score
+
+    def _second_look(self, frame: Array, box: Array) -> Array:
+        lead = self.followers[0]
+        return (lead.look if lead.look and overlap(lead.box, box) > 0.7 else lead.appearance.look(frame, box)).box
+
+
+class Follower:
+    """Keeps `box` and `score` up to date. `look` and `glanced` tell how it went about the latest frame."""
+
+    def __init__(self, config: DualConfig, runtime: Runtime, frame: Array, box: Array) -> None:
+        pyramid, histograms, tokens = map(runtime.network, config.networks(masks=False)[:3])
         self.config, self.box, self.first_size, self.frame_size = config, box, box[2:], size_of(frame)
         self.locator = Locator(pyramid, frame, self._window(centre_of(box)), box[2:])
         self.scale = ScaleFilter(histograms, frame, box)
         self.appearance = Appearance(tokens, config.cells, frame, box, config.matching)
         self.motion, self.proposer = Motion(frame), Proposer(frame, box)
         self.colouring = Colouring(frame, box)
-        for network in for_masks:
-            self.segmenter = Segmenter(network, config.mask_cells, config.mask_every, frame, box, start.mask)
         self.usual_height, self.usual_presence, self.usual_likeness = 0.0, 0.75, 0.75
+        self.look: Look | None = None
         self.score, self.frames, self.frames_lost, self.searches = 1.0, 0.0, 0, 0
         self.last_lesson, self.last_refit = 0.0, -float(config.refit_every)
         self.next_look, self.looks_left = 2.0, float(SAVED_LOOKS * (config.look_budget > 0))
         self.glance: Glance | None = None
         self.departure, self.departure_ends = centre_of(box), 0.0
 
-    def step(self, frame: Array) -> Estimate:
-        if not self._follow_by_glance(frame):
+    def step(self, frame: Array) -> None:
+        self.look, self.glanced = None, self._follow_by_glance(frame)
+        if not self.glanced:
             self._track(frame)
-        return Estimate(self.box, self.score)
 
     def _follow_by_glance(self, frame: Array) -> bool:
         last = centre_of(self.box)
@@ -158,7 +208,7 @@ class DualTarget:
         if strength > WEAK and not self.frames_lost:
             box = self.scale.follow(frame, box)
 
-        look = self.appearance.look(frame, box) if self._should_look(strength, jumped) else None
+        look = self.look = self.appearance.look(frame, box) if self._should_look(strength, jumped) else None
         self.score = self._judge(strength, look, jumped, self.colouring.agreement(frame, box) if jumped else 1)
         if self.score <= 0.5:
             self.motion.coast()
@@ -183,8 +233,10 @@ class DualTarget:
         self.scale.learn(frame, box, rate=0.5)
         self.proposer.learn(frame, box)
 
-    def mask(self, frame: Array, box: Array) -> Array:
-        return self.segmenter.mask(frame, box)
+    @property
+    def rigidity(self) -> float:
+        """From 0 to 1: the filters' peaks are high for a target that keeps its shape."""
+        return min(max((self.usual_height - 0.5) / 0.2, 0), 1)
 
     def _locate(self, frame: Array, expected: Array) -> Peak:
         """One window, and another if that disappoints: where the target last was, or anywhere in the frame."""
@@ -255,8 +307,8 @@ class DualTarget:
         return 1 / (1 + math.exp(-6 * max(margin, -1)))
 
     def _reshape(self, box: Array, look: Look) -> Array:
-        """Move towards the look's box. High peaks mean a rigid target, whose sudden shrinking is mostly occlusion."""
-        rigid = np.clip((self.usual_height - 0.5) / 0.2, 0, 1)
+        """Move towards the look's box. A rigid target's sudden shrinking is mostly occlusion."""
+        rigid = self.rigidity
         change = (edges_of(look.box) - edges_of(box)) * np.clip((look.presence - 0.2) / 0.4, 0, 1) * (1 - 0.4 * rigid)
         shrinking = np.tile(change[2:] < change[:2], 2) & (change * [1, 1, -1, -1] > 0)
         edges = edges_of(box) + change * (1 - 0.5 * rigid * shrinking)
@@ -282,30 +334,3 @@ class DualTarget:
         if self.frames - self.last_refit >= (self.config.refit_every if not look else 2 if strength < STRONG else 3):
             self.locator.learn(peak, centre_of(self.box), self.box[2:], self.config.rate)
             self.last_refit = self.frames
-
-
-class Committee:
-    """Three trackers seldom drift or fail in the same way. One that is outvoted for long is put back on the target."""
-
-    def __init__(self, config: DualConfig, runtime: Runtime, start: Start) -> None:
-        starts = start, *[replace(start, wants_masks=False)] * 2
-        self.members = [DualTarget(one, runtime, own) for one, own in zip(config.members(), starts, strict=True)]
-        self.outvoted = np.zeros(len(self.members), int)
-
-    def step(self, frame: Array) -> Estimate:
-        estimates = [member.step(frame) for member in self.members]
-        boxes, scores = np.array([one.box for one in estimates]), np.array([one.score for one in estimates])
-        box, score, faction = consensus(boxes, scores)
-        majority = faction.sum() > 1 and score > 0.5
-        self.outvoted = np.where(majority & (overlap(boxes, box) < 0.5), self.outvoted + 1, 0)
-        for index in np.flatnonzero(self.outvoted >= PATIENCE):
-            self.members[index].correct(frame, box)
-            self.outvoted[index] = 0
-        return Estimate(box, score)
-
-    def correct(self, frame: Array, box: Array) -> None:
-        for member in self.members:
-            member.correct(frame, box)
-
-    def mask(self, frame: Array, box: Array) -> Array:
-        return self.members[0].mask(frame, box)

@@ -7,10 +7,11 @@ from da_tracker.errors import TrackerError
 
 FOLDER_VARIABLE = "DA_TRACKER_WEIGHTS"
 HUB_FILE = "model.safetensors"
+_PUBLISHERS = {"sam-vit-base": "facebook"}
 
 
 def locate(model: str, source: str | None = None) -> Path:
-    """The weight file of a timm model name. Only a model that is not on disk yet opens a connection.
+    """The weight file of a model. Only a model that is not on disk yet opens a connection.
 
     `source` is the file itself, or a folder with `<model>.safetensors` or `<model>/model.safetensors`.
     """
@@ -27,7 +28,7 @@ def locate(model: str, source: str | None = None) -> Path:
 def _from_hub(model: str) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    repository = f"timm/{model}"
+    repository = f"{_PUBLISHERS.get(model, 'timm')}/{model}"
     cached = try_to_load_from_cache(repository, HUB_FILE)
     if isinstance(cached, str):
         return Path(cached)

@@ -1,6 +1,10 @@
-"""One tracker on one 720p clip, through each interface that users call. Needs vot-toolkit."""
+"""Times trackers through each interface that users call, on small and large frames and targets. Needs vot-toolkit.
+
+The clips are animated photographs, on which nothing was tuned. Rates leave out the first frame.
+"""
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -12,6 +16,7 @@ import numpy as np
 from PIL import Image
 
 from da_tracker import Tracker, presets
+from da_tracker.cli.main import command
 from da_tracker.inputs import read_image
 from da_tracker.video.demo import demo_clip
 from da_tracker.video.overlay import OverlayWriter
@@ -19,57 +24,101 @@ from da_tracker.video.sources import DEFAULT_RATE, images_in, open_source
 
 COMMAND = [sys.executable, "-m", "da_tracker"]
 VOT = [sys.executable, "-c", "import vot.utilities.cli as c; c.check_updates = lambda: (False, None); c.main()"]
-FRAMES = 300
+CLIPS = {  # the frame's size, the target's zoom, and whether it vanishes after 5 frames
+    "240p": ((320, 240), 1, False),
+    "720p": ((1280, 720), 1, False),
+    "4K": ((3840, 2160), 1, False),
+    "tiny": ((1280, 720), 0.07, False),
+    "huge": ((1280, 720), 2.8, False),
+    "lost": ((1280, 720), 1, True),
+}
 
 
-def seconds_of(*command):
+def write_clip(folder, name, count):
+    """As a video, and as JPEG files with ground truth."""
+    size, zoom, vanishes = CLIPS[name]
+    (folder / "data" / name / "img").mkdir(parents=True)
+    empty, boxes = demo_clip(count, size, zoom=1e-3), []
+    with closing(OverlayWriter(folder / f"{name}.mp4", DEFAULT_RATE)) as writer:
+        for number, (frame, box, _) in enumerate(demo_clip(count, size, zoom)):
+            if vanishes:
+                frame = [frame, next(empty)[0]][number >= 5]
+            writer.write(number, frame, {})
+            Image.fromarray(frame).save(folder / "data" / name / f"img/{number:04}.jpg", quality=90)
+            boxes.append(box)
+    np.savetxt(folder / "data" / name / "groundtruth.txt", boxes, delimiter=",")
+
+
+def first_box(folder, clip):
+    return np.loadtxt(folder / "data" / clip / "groundtruth.txt", delimiter=",")[0]
+
+
+def track_arguments(folder, clip, name):
+    box = ",".join(map(str, first_box(folder, clip)))
+    return ["track", str(folder / f"{clip}.mp4"), "--tracker", name, "--box", box, "--out", str(folder / "boxes.txt")]
+
+
+def process(*arguments):
+    """The seconds and peak megabytes of a process of its own."""
+    launcher = "import subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True); "
+    launcher += "import resource; print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    began = time.perf_counter()  # a child of this large process would count its memory too
+    kilobytes = int(subprocess.check_output([sys.executable, "-S", "-c", launcher, *map(os.fspath, arguments)]))
+    return time.perf_counter() - began, kilobytes * 1024 / 1e6
+
+
+def seconds_of(function, *arguments, **options):
     began = time.perf_counter()
-    subprocess.run(list(map(str, command)), check=True, capture_output=True)
+    function(*arguments, **options)
     return time.perf_counter() - began
 
 
-def write_clip(folder):
-    """The clip as a video and as JPEG files with ground truth. Returns the first box."""
-    (folder / "data/clip/img").mkdir(parents=True)
-    boxes = []
-    with closing(OverlayWriter(folder / "clip.mp4", DEFAULT_RATE)) as writer:
-        for number, (frame, box, _) in enumerate(demo_clip(FRAMES, (1280, 720))):
-            writer.write(number, frame, {})
-            Image.fromarray(frame).save(folder / f"data/clip/img/{number:04}.jpg", quality=90)
-            boxes.append(box)
-    np.savetxt(folder / "data/clip/groundtruth.txt", boxes, delimiter=",")
-    return boxes[0]
+def through_the_command(arguments):
+    """The seconds for all frames but the first."""
+    first, whole = (seconds_of(command.main, arguments + end, standalone_mode=False) for end in (["--end", "1"], []))
+    return whole - first
 
 
-def measure(name, folder):
-    box, tracker = write_clip(folder), Tracker(name)
-    print(f"--help: {seconds_of(*COMMAND, '--help'):.2f} s")
-    track = [*COMMAND, "track", folder / "clip.mp4", "--tracker", name, "--box", ",".join(map(str, box))]
-    start = seconds_of(*track, "--end", 1)
-    print(f"process start to first box and exit: {start:.2f} s")
-    api = tracker.track(list(open_source(folder / "clip.mp4").read(0)), box)[1][1:].sum()
-    print(f"Python: {(FRAMES - 1) / api:.0f} fps")
-    for label, more in ("track", []), ("track --video", ["--video", folder / "overlay.mp4"]):
-        seconds = seconds_of(*track, *more) - start
-        print(f"{label}: {(FRAMES - 1) / seconds:.0f} fps, {api / seconds:.0%} of Python's")
+def measure(folder, clip, name):
+    tracker, box, files = Tracker(name), first_box(folder, clip), images_in(folder / "data" / clip)
+    api = tracker.track(list(open_source(folder / f"{clip}.mp4").read(0)), box)[1][1:]
+    arguments = track_arguments(folder, clip, name)
+    plain, overlay = (through_the_command(arguments + more) for more in ([], ["--video", str(folder / "overlay.mp4")]))
 
-    files = images_in(folder / "data/clip")
+    decoding = np.mean([seconds_of(read_image, file) for file in files])
     began = time.perf_counter()
-    frames = list(map(read_image, files))
-    decoding = (time.perf_counter() - began) / FRAMES
-    base = tracker.track(frames, box)[1][1:].mean()
-    began = time.perf_counter()
-    first = tracker.track(files, box)[1][0]
-    through_got10k = (time.perf_counter() - began - first) / (FRAMES - 1)
-    seconds_of(*COMMAND, "vot-workspace", folder / "vot", "--sequences", folder / "data")
-    seconds_of(*VOT, "evaluate", "--workspace", folder / "vot", presets.identifier(name))
-    through_trax = np.loadtxt(next(folder.glob("vot/results/**/*_time.value")))[1:].mean()
-    for label, seconds in ("got10k", through_got10k), ("TraX", through_trax):
-        print(f"{label}: {1000 * (seconds - base - decoding):+.1f} ms a frame beyond tracking and JPEG decoding")
+    seconds = tracker.track(files, box)[1]
+    got10k = (time.perf_counter() - began - seconds.sum()) / len(files) - decoding
+    times = np.loadtxt(next(folder.glob(f"vot/results/{presets.identifier(name)}/*/{clip}/*_time.value")))
+    trax = np.median(times[1:] - seconds[1:]) - decoding  # both runs give the same boxes, so their frames pair up
+    rates = [f"{len(api) / total:.0f}" for total in (api.sum(), plain, overlay)]
+    cells = [rates[0], f"{1000 * np.percentile(api, 99):.0f}", *rates[1:], f"{1000 * got10k:.1f}", f"{1000 * trax:.1f}"]
+    print(f"| `{name}` | {clip} | {' | '.join(cells)} |", flush=True)
+
+
+def main(folder):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trackers", nargs="+", default=presets.NAMES, choices=presets.NAMES)
+    parser.add_argument("--clips", nargs="+", default=list(CLIPS), choices=CLIPS)
+    parser.add_argument("--frames", type=int, default=150)
+    arguments = parser.parse_args()
+
+    for clip in arguments.clips:
+        write_clip(folder, clip, arguments.frames)
+    process(*COMMAND, "vot-workspace", folder / "vot", "--sequences", folder / "data")
+    print(f"--help: {process(*COMMAND, '--help')[0]:.2f} s")
+    for name in arguments.trackers:
+        Tracker(name)  # warms the caches
+        track = *COMMAND, *track_arguments(folder, "720p" if "720p" in arguments.clips else arguments.clips[0], name)
+        start, memory = process(*track, "--end", "1")[0], process(*track)[1]
+        print(f"{name}: {start:.1f} s from process start to the first box and exit, {memory:.0f} MB at the peak")
+    print("| Tracker | Clip | Python fps | p99 ms | `track` fps | `--video` fps | got10k +ms | TraX +ms |")
+    for name in arguments.trackers:
+        process(*VOT, "evaluate", "--workspace", folder / "vot", presets.identifier(name))
+        for clip in arguments.clips:
+            measure(folder, clip, name)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tracker", default="balanced")
     with tempfile.TemporaryDirectory() as scratch:
-        measure(parser.parse_args().tracker, Path(scratch))
+        main(Path(scratch))

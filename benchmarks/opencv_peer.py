@@ -1,4 +1,4 @@
-"""Times one of OpenCV's trackers on one video, for peers.py. It runs in an environment with OpenCV's contrib build."""
+"""Runs one of OpenCV's trackers on one video, for peers.py. It runs in an environment with OpenCV's contrib build."""
 
 import json
 import sys
@@ -25,9 +25,12 @@ def main() -> None:
         frames.append(frame)
     began = time.perf_counter()
     tracker.init(frames[0], [round(value) for value in json.loads(box)])
-    for frame in frames[1:]:
-        tracker.update(frame)
-    print(time.perf_counter() - began)
+    updates = [tracker.update(frame) for frame in frames[1:]]
+    seconds = time.perf_counter() - began
+    boxes = [json.loads(box)]
+    for found, estimate in updates:
+        boxes.append(estimate if found else boxes[-1])
+    print(json.dumps([boxes, seconds]))
 
 
 if __name__ == "__main__":

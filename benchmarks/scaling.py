@@ -1,4 +1,4 @@
-"""How time and memory grow with the frame's size, the number of targets and the video's length. Linux only."""
+"""How time and memory grow with the number of targets and the video's length. Linux only."""
 
 import argparse
 import os
@@ -7,7 +7,6 @@ import time
 from itertools import cycle, islice
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from da_tracker import Tracker, TrackerGroup
@@ -30,18 +29,6 @@ def length(name, count):
     print(f"peak: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6:.0f} MB")
 
 
-def sizes(name):
-    frames, boxes, _ = zip(*demo_clip(80, (854, 480)), strict=True)
-    noise = np.random.default_rng(0).integers(0, 256, frames[0].shape, dtype=np.uint8)
-    tracker = Tracker(name)
-    for size in (320, 240), (854, 480), (1280, 720), (3840, 2160):
-        clip = [cv2.resize(frame, size) for frame in frames] + [cv2.resize(noise, size)] * 40
-        seconds = tracker.track(clip, boxes[0] * np.tile(np.divide(size, (854, 480)), 2))[1]
-        print(
-            f"{size[0]}x{size[1]}: {79 / seconds[1:80].sum():.0f} fps tracking, {40 / seconds[80:].sum():.0f} fps lost"
-        )
-
-
 def targets(name):
     """Eight tiles of the demo clip, each at another point of its course."""
     frames, boxes, _ = zip(*demo_clip(200, (320, 180)), strict=True)
@@ -61,14 +48,14 @@ def targets(name):
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["sizes", "targets", "length"])
+    parser.add_argument("what", choices=["targets", "length"])
     parser.add_argument("--tracker", default="balanced")
     parser.add_argument("--frames", type=int, default=20000, help="for length")
     arguments = parser.parse_args()
     if arguments.what == "length":
         length(arguments.tracker, arguments.frames)
     else:
-        {"sizes": sizes, "targets": targets}[arguments.what](arguments.tracker)
+        targets(arguments.tracker)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,9 @@ _HEAD_OUTLINE = [
 ]  # fmt: skip
 
 
-def demo_clip(count: int = 150, size: tuple[int, int] = (640, 360)) -> Iterator[tuple[Array, Array, Array]]:
+def demo_clip(
+    count: int = 150, size: tuple[int, int] = (640, 360), zoom: float = 1
+) -> Iterator[tuple[Array, Array, Array]]:
     """Frame, true box and true mask: the astronaut's head flies, turns and grows over a panning coffee cup."""
     width, height = size
     head = data.astronaut()
@@ -24,8 +26,8 @@ def demo_clip(count: int = 150, size: tuple[int, int] = (640, 360)) -> Iterator[
         phase = 2 * np.pi * index / 150
         left, top = round(0.1 * width * (1 + np.sin(phase))), round(0.1 * height * (1 + np.cos(2 * phase)))
         scene = backdrop[top : top + height, left : left + width]
-        zoom = height / 360 * (0.55 + 0.17 * np.sin(phase))
-        placing = cv2.getRotationMatrix2D((224, 97), 18 * np.sin(2 * phase), zoom)
+        scale = zoom * height / 360 * (0.55 + 0.17 * np.sin(phase))
+        placing = cv2.getRotationMatrix2D((224, 97), 18 * np.sin(2 * phase), scale)
         placing[:, 2] += width * (0.5 - 0.33 * np.cos(phase)) - 224, height * (0.5 + 0.24 * np.sin(2 * phase)) - 97
         cover = cv2.warpAffine(matte, placing, size)
         frame = cv2.blendLinear(cv2.warpAffine(head, placing, size), scene, cover, 1 - cover)

@@ -12,8 +12,10 @@ import torch
 from clips import ROOT
 
 from da_tracker import Tracker, TrackerError
+from da_tracker.geometry import Crop, centre_of
 from da_tracker.parts import weights
 from da_tracker.parts.batching import BatchingRuntime
+from da_tracker.parts.outline import OUTLINES
 from da_tracker.parts.runtime import Blueprint, Runtime, _torch_network
 
 RESNET = "resnet18.tv_in1k"
@@ -32,10 +34,11 @@ def python(code, cwd=None, **environment):
 
 
 @pytest.mark.parametrize(
-    "blueprint", [*Tracker("fast").config.networks(masks=False), Blueprint("stages", RESNET)], ids=repr
+    "blueprint", [*Tracker("fast").config.networks(masks=False), OUTLINES, Blueprint("stages", RESNET)], ids=repr
 )
 def test_the_compiled_network_equals_the_torch_one_that_cuda_runs(blueprint, clip):
-    patches = np.stack([frame[30:142, :112] for frame in clip[0][::12]])
+    crops = [Crop(centre_of(box), 1.55 * box[2:], blueprint.pixels) for box in clip[1]]
+    patches = np.stack([crops[index].cut(clip[0][index]) for index in (0, 12)])
     in_torch = _torch_network(blueprint, blueprint.model and weights.locate(blueprint.model), "cpu")
     for ours, theirs in zip(Runtime().network(blueprint)(patches), in_torch(patches), strict=True):
         assert np.corrcoef(ours.ravel(), theirs.ravel())[0, 1] > (0.97 if blueprint.int8 else 0.9999)
@@ -101,6 +104,16 @@ def test_missing_weights_say_what_to_do(tmp_path):
     for name in "da", "cavt":
         with pytest.raises(TrackerError, match="damaged"):
             Tracker(name, weights=tmp_path)
+
+
+def test_another_models_file_is_not_taken_for_the_outlines():
+    with pytest.raises(TrackerError, match="holds another model than sam-vit-base"):
+        Runtime(weights=str(weights.locate(RESNET))).network(OUTLINES)
+
+
+def test_without_outlines_their_model_is_not_needed():
+    assert OUTLINES in Tracker().config.networks(masks=True)
+    assert OUTLINES not in Tracker(outline_every=0).config.networks(masks=True)
 
 
 def test_a_local_folder_gives_the_same_boxes(clip, tmp_path, monkeypatch):

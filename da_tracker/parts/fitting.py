@@ -9,7 +9,6 @@ from da_tracker.geometry import Array, box_between, edges_of
 from da_tracker.parts.outline import LARGEST_GAP, Outliner
 
 _LOOK_WEIGHT = 0.6
-_LONGEST_DELAY = 4
 
 
 class Fitter:
@@ -20,13 +19,13 @@ class Fitter:
         self.shift, self.next_outline = np.zeros(4), 1.0
 
     def see(self, frame: Array, box: Array, opinion: Array, rigid: float, time: float, busy: bool) -> None:
-        """`opinion` is another box for the target. An outline waits a little for a frame that is not `busy`."""
+        """`opinion` is another box for the target. An occasional outline waits for a frame that is not `busy`."""
         gaps = (edges_of(opinion) - edges_of(box)) / np.tile(box[2:], 2)
         self.shift = _LOOK_WEIGHT * gaps.clip(-LARGEST_GAP, LARGEST_GAP)
         if self.outliner:
-            if time >= self.next_outline + busy * min(self.outline_every - 1, _LONGEST_DELAY):
+            if self.outline_every == 1 or (time >= self.next_outline and not busy):
                 self.outliner.see(frame, box)
-                self.next_outline = time + self.outline_every - 0.01
+                self.next_outline = time + self.outline_every
             self.shift += self.outliner.advice(rigid)
 
     def restart(self, frame: Array, box: Array) -> None:

@@ -42,6 +42,7 @@ class Locator:
         maps, size = network(views), size / crop.size
         self.filters = [CorrelationFilter(c, m[0], size, _CAPACITY) for c, m in zip(_FILTERS, maps, strict=True)]
         self.first = len(views)
+        self.pending_size: Array | None = None
         self.weights = np.r_[7 / 3, np.ones(self.first - 1)]
         self.weights /= self.weights.sum()
         for config, correlation, layer in zip(_FILTERS, self.filters, maps, strict=True):
@@ -51,6 +52,7 @@ class Locator:
 
     def search(self, frame: Array, crop: Crop) -> Peak:
         """The best local maximum of the response, with a mild preference for the crop's centre."""
+        self._refit()
         maps = self.network(crop.cut(frame)[None])
         spectra = [correlation.encode(layer[0]) for correlation, layer in zip(self.filters, maps, strict=True)]
         side = self.filters[0].side
@@ -65,7 +67,7 @@ class Locator:
         return max(peaks, key=lambda peak: peak.merit)
 
     def learn(self, peak: Peak, centre: Array, size: Array, rate: float) -> None:
-        """Remember the peak's crop with the target at `centre`, and refit."""
+        """Remember the peak's crop with the target at `centre`. The refit waits, because a frame that teaches is busy."""
         first, weights = self.first, self.weights * (1 - rate)
         if len(weights) < _CAPACITY:
             slot, weights = len(weights), np.r_[weights, 0]
@@ -79,7 +81,13 @@ class Locator:
         self.weights = weights
         for correlation, spectrum in zip(self.filters, peak.spectra, strict=True):
             correlation.store(slot, spectrum, (centre - peak.crop.centre) / peak.crop.size)
-            correlation.fit(weights, size / peak.crop.size, steps=3)
+        self.pending_size = size / peak.crop.size
+
+    def _refit(self) -> None:
+        if self.pending_size is not None:
+            for correlation in self.filters:
+                correlation.fit(self.weights, self.pending_size, steps=3)
+            self.pending_size = None
 
 
 def _views(patch: Array) -> Array:

@@ -12,7 +12,7 @@ SHORT_SEQUENCES = ["Crossing", "Deer", "DragonBaby", "Football1", "davis_car-sha
 
 @pytest.mark.parametrize(
     ("name", "floor"),
-    [("fast", 0.72), ("balanced", 0.73), ("accurate", 0.74), ("da", 0.5), ("cavt", 0.55)],
+    [("fast", 0.72), ("balanced", 0.76), ("accurate", 0.78), ("da", 0.5), ("cavt", 0.55)],
 )
 def test_accuracy_on_real_footage_does_not_drop(name, floor, shared):
     aucs = []

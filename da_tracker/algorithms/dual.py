@@ -158,8 +158,10 @@ class DualTarget:
         return box, score
 
     def _second_look(self, frame: Array, box: Array) -> Array:
+        """A rigid target is placed by its parts, and a supple one by its extent."""
         lead = self.followers[0]
-        return (lead.look if lead.look and overlap(lead.box, box) > 0.7 else lead.appearance.look(frame, box)).box
+        look = lead.look if lead.look and overlap(lead.box, box) > 0.7 else lead.appearance.look(frame, box)
+        return box_between(look.extent + lead.rigidity * (look.matched - look.extent))
 
 
 class Follower:

@@ -19,6 +19,9 @@ _RATE = 0.04
 class Look:
     view: View
     box: Array
+    extent: Array
+    matched: Array
+    """The edges of the two opinions that `box` blends."""
     presence: float
     """How far the box's cells outscore their surroundings: near 1 for the target as learned, near 0 without it."""
     likeness: float
@@ -47,12 +50,12 @@ class Appearance:
         view = self.view(frame, box)
         match = self.matcher.match(view, box, self.foreground)
         scores, presence = self._scores(view, box)
-        trust = 0.0
         if self.matching:
             scores *= 1 - 0.8 * match.was_background * (1 - view.coverage(box))  # the box annexes no neighbour
-            trust = np.clip(0.5 + (match.quality - 0.72) / 0.3, 0.15, 0.8)  # a familiar target is placed by its parts
+        trust = np.clip(0.5 + (match.quality - 0.72) / 0.3, 0.15, 0.8)  # a familiar target is placed by its parts
         extent = self._extent(view, box, scores, hysteresis=0.04)
-        return Look(view, box_between(extent + trust * (edges_of(match.box) - extent)), presence, match.likeness)
+        matched = edges_of(match.box) if self.matching else extent
+        return Look(view, box_between(extent + trust * (matched - extent)), extent, matched, presence, match.likeness)
 
     def learn(self, view: View, box: Array, weight: float = 1) -> None:
         self.foreground.learn(view.tokens, self._labels(view, box), weight * _RATE)

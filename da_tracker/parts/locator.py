@@ -67,7 +67,7 @@ class Locator:
         return max(peaks, key=lambda peak: peak.merit)
 
     def learn(self, peak: Peak, centre: Array, size: Array, rate: float) -> None:
-        """Remember the peak's crop with the target at `centre`. The refit waits, because a frame that teaches is busy."""
+        """Remember the peak's crop with the target at `centre`. The refit waits for a less busy frame."""
         first, weights = self.first, self.weights * (1 - rate)
         if len(weights) < _CAPACITY:
             slot, weights = len(weights), np.r_[weights, 0]

@@ -15,7 +15,7 @@ from da_tracker import Tracker, TrackerError
 from da_tracker.geometry import Crop, centre_of
 from da_tracker.parts import weights
 from da_tracker.parts.batching import BatchingRuntime
-from da_tracker.parts.outline import OUTLINES
+from da_tracker.parts.outline import CONTEXT, OUTLINES
 from da_tracker.parts.runtime import Blueprint, Runtime, _torch_network
 
 RESNET = "resnet18.tv_in1k"
@@ -37,8 +37,10 @@ def python(code, cwd=None, **environment):
     "blueprint", [*Tracker("fast").config.networks(masks=False), OUTLINES, Blueprint("stages", RESNET)], ids=repr
 )
 def test_the_compiled_network_equals_the_torch_one_that_cuda_runs(blueprint, clip):
-    crops = [Crop(centre_of(box), 1.55 * box[2:], blueprint.pixels) for box in clip[1]]
-    patches = np.stack([crops[index].cut(clip[0][index]) for index in (0, 12)])
+    patches = np.stack([frame[30:142, :112] for frame in clip[0][::12]])  # not the size that convolutions are traced at
+    if blueprint == OUTLINES:  # without an object in the middle its answer is arbitrary, and rounding changes it
+        crops = [Crop(centre_of(box), CONTEXT * box[2:], OUTLINES.pixels) for box in clip[1][::12]]
+        patches = np.stack([crop.cut(frame) for crop, frame in zip(crops, clip[0][::12], strict=True)])
     in_torch = _torch_network(blueprint, blueprint.model and weights.locate(blueprint.model), "cpu")
     for ours, theirs in zip(Runtime().network(blueprint)(patches), in_torch(patches), strict=True):
         assert np.corrcoef(ours.ravel(), theirs.ravel())[0, 1] > (0.97 if blueprint.int8 else 0.9999)

@@ -168,7 +168,8 @@ class Follower:
     """Keeps `box` and `score` up to date. `look` and `glanced` tell how it went about the latest frame."""
 
     def __init__(self, config: DualConfig, runtime: Runtime, frame: Array, box: Array) -> None:
-        pyramid, histograms, tokens = map(runtime.network, config.networks(masks=False)[:3])
+        pyramid, histograms = runtime.network(PYRAMID), runtime.network(HISTOGRAMS)
+        tokens = runtime.network(token_network(config.cells, config.depth))
         self.config, self.box, self.first_size, self.frame_size = config, box, box[2:], size_of(frame)
         self.locator = Locator(pyramid, frame, self._window(centre_of(box)), box[2:])
         self.scale = ScaleFilter(histograms, frame, box)
@@ -177,6 +178,7 @@ class Follower:
         self.colouring = Colouring(frame, box)
         self.usual_height, self.usual_presence, self.usual_likeness = 0.0, 0.75, 0.75
         self.look: Look | None = None
+        self.glanced = False
         self.score, self.frames, self.frames_lost, self.searches = 1.0, 0.0, 0, 0
         self.last_lesson, self.last_refit = 0.0, -float(config.refit_every)
         self.next_look, self.looks_left = 2.0, float(SAVED_LOOKS * (config.look_budget > 0))

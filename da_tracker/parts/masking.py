@@ -29,13 +29,8 @@ class Segmenter:
         mask: Array | None,
     ) -> None:
         """It runs the networks for one mask in `every`, and carries their maps along with the box in between."""
-        self.network, self.outline_network, self.cells, self.every, self.age = (
-            network,
-            outline_network,
-            cells,
-            every,
-            -1,
-        )
+        self.network, self.outline_network = network, outline_network
+        self.cells, self.every, self.age = cells, every, -1
         views = first_views(network, cells, frame, box, _CONTEXT)
         tokens = [view.tokens for view in views]
         if mask is None:

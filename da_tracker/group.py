@@ -7,7 +7,7 @@ from typing import Any
 from da_tracker import presets
 from da_tracker.errors import TrackerError
 from da_tracker.inputs import ImageLike, as_frame
-from da_tracker.parts.batching import BatchingRuntime
+from da_tracker.runtime.batching import BatchingRuntime
 from da_tracker.tracker import Result, Tracker
 
 MAX_TARGETS = 1000

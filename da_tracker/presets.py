@@ -25,7 +25,7 @@ def config_of(name: str) -> "Config":
     if name not in _HOMES:
         raise unknown("tracker", name, NAMES)
     module, constant = _HOMES[name]
-    return getattr(import_module(f"da_tracker.algorithms.{module}"), constant)
+    return getattr(import_module(f"da_tracker.algorithms.{module}.target"), constant)
 
 
 def identifier(name: str) -> str:

@@ -1,9 +1,7 @@
 """`Tracker`: the one place where input is checked and a name becomes an algorithm."""
 
-import hashlib
 import numbers
 import os
-import re
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -16,8 +14,9 @@ from da_tracker.algorithms.contract import Config, Start, Target
 from da_tracker.errors import TrackerError
 from da_tracker.geometry import Array, Box, filled
 from da_tracker.inputs import ImageLike, as_frame, as_region
-from da_tracker.parts import blas, devices
-from da_tracker.parts.runtime import Runtime
+from da_tracker.provenance import result_name
+from da_tracker.runtime import blas, devices
+from da_tracker.runtime.loading import Runtime
 from da_tracker.settings import changed
 
 
@@ -84,7 +83,7 @@ class Tracker:
         """Move to a box that is known to be right, such as a detector's, and learn from it without forgetting."""
         target, frame = self._next(image)
         bounds, mask = as_region(box, frame)
-        target.correct(frame, bounds)
+        target.correct(frame, bounds, mask)
         return self._result(target, frame, bounds, 1.0, mask)
 
     def update(self, image: ImageLike) -> Box:
@@ -126,21 +125,3 @@ class Tracker:
             mask = mask if mask.any() else filled(box, frame.shape)
         x, y, w, h = map(float, box)
         return Result((x, y, w, h), float(score), found, mask)
-
-
-def result_name(name: str, seed: int, device: str, masks: bool = False, weights: Any = None, **settings: object) -> str:
-    """The name that a `Tracker` with these arguments files its boxes under. Whatever changes them shows in it."""
-    preset = presets.config_of(name)
-    changes = {key: value for key, value in vars(changed(preset, settings)).items() if value != getattr(preset, key)}
-    if seed:
-        changes["seed"] = seed
-    if weights is not None:
-        changes["weights"] = _digest(os.path.abspath(weights))
-    suffix = "".join(f"-{key}={value}" for key, value in sorted(changes.items()))
-    if len(suffix) > 100 or re.search(r"[^\w.=-]", suffix):
-        suffix = f"-{_digest(suffix)}"
-    return presets.identifier(name) + suffix
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(os.fsencode(text)).hexdigest()[:10]

@@ -8,17 +8,17 @@ from scipy import fft
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from da_tracker import Tracker
+from da_tracker.algorithms.dual.committee import Committee
+from da_tracker.algorithms.dual.correlation import CorrelationFilter, FilterConfig
+from da_tracker.algorithms.dual.extent import fit_edges
+from da_tracker.algorithms.dual.fitting import Fitter
+from da_tracker.algorithms.dual.glance import Glance
+from da_tracker.algorithms.dual.motion import Motion
+from da_tracker.algorithms.dual.outline import OUTLINES, Outliner
 from da_tracker.geometry import Crop, box_around, centre_of, overlap, size_of
-from da_tracker.parts.committee import Committee
-from da_tracker.parts.correlation import CorrelationFilter, FilterConfig
-from da_tracker.parts.extent import fit_edges
-from da_tracker.parts.fitting import Fitter
-from da_tracker.parts.glance import Glance
-from da_tracker.parts.motion import Motion
-from da_tracker.parts.outline import OUTLINES, Outliner
 from da_tracker.parts.peaks import centring, highest
-from da_tracker.parts.runtime import Runtime
 from da_tracker.parts.scale import HISTOGRAMS, ScaleFilter
+from da_tracker.runtime.loading import Runtime
 from da_tracker.video.demo import demo_clip
 
 seeded = settings(derandomize=True, deadline=None, max_examples=15)

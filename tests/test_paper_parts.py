@@ -8,16 +8,16 @@ from torch.nn import functional
 from torchvision.ops import roi_align
 
 from da_tracker import Tracker
+from da_tracker.algorithms.cnn_svm.svm import OnlineSvm
+from da_tracker.algorithms.da import channels
+from da_tracker.algorithms.da.head import Classifier
+from da_tracker.algorithms.da.loss import Loss
+from da_tracker.algorithms.da.regression import BoxRegressor
 from da_tracker.geometry import Crop, box_around, centre_of, filled, overlap
-from da_tracker.parts import channels
-from da_tracker.parts.head import Classifier
-from da_tracker.parts.loss import Loss
-from da_tracker.parts.regression import BoxRegressor
 from da_tracker.parts.roi import RoiMap
 from da_tracker.parts.sampling import Sampler
 from da_tracker.parts.separation import core_likelihood, grow, target_mask
 from da_tracker.parts.silhouette import Silhouette
-from da_tracker.parts.svm import OnlineSvm
 
 
 @pytest.fixture

@@ -12,11 +12,11 @@ import torch
 from clips import ROOT
 
 from da_tracker import Tracker, TrackerError
+from da_tracker.algorithms.dual.outline import CONTEXT, OUTLINES
 from da_tracker.geometry import Crop, centre_of
-from da_tracker.parts import weights
-from da_tracker.parts.batching import BatchingRuntime
-from da_tracker.parts.outline import CONTEXT, OUTLINES
-from da_tracker.parts.runtime import Blueprint, Runtime, _torch_network
+from da_tracker.runtime import weights
+from da_tracker.runtime.batching import BatchingRuntime
+from da_tracker.runtime.loading import Blueprint, Runtime, _torch_network
 
 RESNET = "resnet18.tv_in1k"
 TRACK = (
@@ -88,7 +88,7 @@ def test_help_loads_no_numerical_library():
 
 
 def test_a_damaged_cache_is_rebuilt(tmp_path):
-    load = "from da_tracker.parts.runtime import *; Runtime().network(Blueprint('histograms'))"
+    load = "from da_tracker.runtime.loading import *; Runtime().network(Blueprint('histograms'))"
     python(load, DA_TRACKER_CACHE=str(tmp_path))
     (path,) = tmp_path.iterdir()
     whole = path.read_bytes()

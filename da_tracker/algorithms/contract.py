@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from da_tracker.geometry import Array
-from da_tracker.parts.runtime import Blueprint, Runtime
+from da_tracker.runtime.loading import Blueprint, Runtime
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Target(Protocol):
 
     def step(self, frame: Array) -> Estimate: ...
 
-    def correct(self, frame: Array, box: Array) -> None:
+    def correct(self, frame: Array, box: Array, mask: Array | None) -> None:
         """Move to a box that is known to be right, and learn from it."""
 
     def mask(self, frame: Array, box: Array) -> Array:

@@ -15,7 +15,8 @@ from da_tracker.evaluation.datasets import GOT10K, open_dataset
 from da_tracker.evaluation.report import write_report
 from da_tracker.evaluation.results import ResultFolder
 from da_tracker.evaluation.running import Job, run_all
-from da_tracker.tracker import Tracker, result_name
+from da_tracker.provenance import result_name
+from da_tracker.tracker import Tracker
 
 
 def run(

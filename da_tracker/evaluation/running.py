@@ -14,7 +14,7 @@ from da_tracker.errors import TrackerError
 from da_tracker.evaluation.results import ResultFolder
 from da_tracker.evaluation.sequences import Sequence
 from da_tracker.geometry import Array
-from da_tracker.parts.runtime import thread_count
+from da_tracker.runtime.loading import thread_count
 from da_tracker.tracker import Tracker
 
 Outcome = tuple[Array, Array] | str

@@ -1,1 +1,1 @@
-"""What the algorithms are built from. Parts take arrays and plain values, never a tracker."""
+"""What two or more algorithms share."""

@@ -5,7 +5,7 @@ import numpy as np
 
 from da_tracker.geometry import Array, Crop, box_around, cell_centres, centre_of, mean_side
 from da_tracker.parts.peaks import vertex
-from da_tracker.parts.runtime import Blueprint, Network
+from da_tracker.runtime.loading import Blueprint, Network
 
 HISTOGRAMS = Blueprint("histograms")
 STEPS, STEP = 13, 1.04

@@ -17,7 +17,7 @@ from da_tracker.errors import TrackerError, unknown
 from da_tracker.geometry import Array, bounds_of, polygon_bounds
 from da_tracker.group import TrackerGroup
 from da_tracker.inputs import read_image
-from da_tracker.parts.runtime import cache_folder
+from da_tracker.runtime.loading import cache_folder
 from da_tracker.tracker import Result
 
 

@@ -14,16 +14,16 @@ from scipy.special import expit
 from torch import Tensor
 
 from da_tracker.algorithms.contract import Estimate, Start
+from da_tracker.algorithms.da import channels
+from da_tracker.algorithms.da.head import Classifier
+from da_tracker.algorithms.da.loss import Loss, LossKind
+from da_tracker.algorithms.da.regression import BoxRegressor
 from da_tracker.geometry import Array, Crop, box_around, centre_of, confine, size_of
-from da_tracker.parts import channels
-from da_tracker.parts.head import Classifier
-from da_tracker.parts.loss import Loss, LossKind
-from da_tracker.parts.regression import BoxRegressor
 from da_tracker.parts.roi import RoiMap, crop_around
-from da_tracker.parts.runtime import Blueprint, Runtime
 from da_tracker.parts.sampling import Sampler
 from da_tracker.parts.separation import target_mask
 from da_tracker.parts.silhouette import Silhouette
+from da_tracker.runtime.loading import Blueprint, Runtime
 from da_tracker.settings import within
 
 CANDIDATES = Sampler(shift=0.6, scale=1.05, gaussian=True)
@@ -123,7 +123,7 @@ class DaTarget:
         return Estimate(confine(reported, size_of(frame), self.first_size), probability)
 
     @torch.inference_mode(False)
-    def correct(self, frame: Array, box: Array) -> None:
+    def correct(self, frame: Array, box: Array, mask: Array | None) -> None:
         self.box, self.failed = box, False
         view = self._view(frame)
         for _ in range(SHORT_TERM // 4):

@@ -20,7 +20,7 @@ import platformdirs
 from da_tracker.errors import TrackerError
 from da_tracker.files import replacing
 from da_tracker.geometry import Array
-from da_tracker.parts import weights
+from da_tracker.runtime import weights
 
 if TYPE_CHECKING:
     import torch
@@ -30,7 +30,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read when onnxruntime is 
 Network = Callable[[Array], list[Array]]
 """RGB uint8 patches (N, H, W, 3) to a list of float32 maps. Stateless, and safe to share between threads."""
 
-_NETWORKS = Path(__file__).parent / "networks"
+_NETWORKS = Path(__file__).parents[1] / "networks"
 _LOADING = threading.Lock()
 
 
@@ -82,7 +82,7 @@ def cache_folder() -> Path:
 def _torch_module(blueprint: Blueprint, weight_file: Path | None, device: str) -> "torch.nn.Module":
     import torch
 
-    build = import_module(f"da_tracker.parts.networks.{blueprint.module}").build
+    build = import_module(f"da_tracker.networks.{blueprint.module}").build
     with torch.random.fork_rng(devices=[]), torch.inference_mode(False):  # constructors draw from the global generator
         module: torch.nn.Module = build(blueprint.model, weight_file, **dict(blueprint.options))
         return module.eval().requires_grad_(False).to(device, torch.float32)
@@ -126,7 +126,7 @@ def _onnx_network(blueprint: Blueprint, weight_file: Path | None, threads: int) 
                 return load(path)
             path.unlink()
 
-    from da_tracker.parts.export import to_onnx
+    from da_tracker.runtime.export import to_onnx
 
     graph = to_onnx(_torch_module.__wrapped__(blueprint, weight_file, "cpu"), blueprint.pixels, blueprint.int8)
     path = cache_folder() / f"{stem}-{_checksum(graph)}.onnx"
@@ -154,4 +154,6 @@ def _fingerprint(blueprint: Blueprint, weight_file: Path | None) -> str:
     stat = weight_file.stat() if weight_file else None
     identity = repr((blueprint, stat and (weight_file, stat.st_size, stat.st_mtime_ns))).encode()
     sources = [_NETWORKS / f"{name}.py" for name in (blueprint.module, "pretrained", "histograms")]
-    return _checksum(identity + b"".join(path.read_bytes() for path in [*sources, _NETWORKS.parent / "export.py"]))
+    return _checksum(
+        identity + b"".join(path.read_bytes() for path in [*sources, Path(__file__).with_name("export.py")])
+    )

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import linalg
 
+from da_tracker.algorithms.dual.views import View
 from da_tracker.geometry import Array
-from da_tracker.parts.views import View
 
 _FIRST_SHARE = 0.4
 """The first frame keeps this much of the weight for good."""

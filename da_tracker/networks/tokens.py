@@ -10,7 +10,7 @@ from timm.layers.pos_embed import resample_abs_pos_embed
 from torch import Tensor, nn
 
 from da_tracker.geometry import Array, Crop, size_of
-from da_tracker.parts.networks.pretrained import Standardise, pretrained
+from da_tracker.networks.pretrained import Standardise, pretrained
 
 _POSITION_AXES = 12
 _PHOTOGRAPHS = ("astronaut", "coffee", "chelsea", "rocket", "camera", "brick", "grass", "coins")

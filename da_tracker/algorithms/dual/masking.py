@@ -3,12 +3,12 @@
 import cv2
 import numpy as np
 
+from da_tracker.algorithms.dual.colours import colour_bins
+from da_tracker.algorithms.dual.foreground import Foreground, object_under
+from da_tracker.algorithms.dual.outline import CONTEXT, outlines
+from da_tracker.algorithms.dual.views import View, covered, first_views
 from da_tracker.geometry import Array, Crop, box_around, centre_of, edges_of, size_of
-from da_tracker.parts.colours import colour_bins
-from da_tracker.parts.foreground import Foreground, object_under
-from da_tracker.parts.outline import CONTEXT, outlines
-from da_tracker.parts.runtime import Network
-from da_tracker.parts.views import View, covered, first_views
+from da_tracker.runtime.loading import Network
 
 _CONTEXT = 1.4
 _PIXELS = 160

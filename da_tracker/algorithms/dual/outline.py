@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from da_tracker.geometry import Array, Crop, centre_of, edges_of
-from da_tracker.parts.runtime import Blueprint, Network
+from da_tracker.runtime.loading import Blueprint, Network
 
 CONTEXT = 1.55
 _CELLS = 8

@@ -13,7 +13,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from da_tracker.parts.networks.pretrained import Standardise, reading
+from da_tracker.networks.pretrained import Standardise, reading
 
 _TRAINED_CELLS = 64
 _ENCODER_HEADS, _DECODER_HEADS = 12, 8

@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 from scipy import fft
 
+from da_tracker.algorithms.dual.correlation import CorrelationFilter, FilterConfig
 from da_tracker.geometry import Array, Crop
-from da_tracker.parts.correlation import CorrelationFilter, FilterConfig
 from da_tracker.parts.peaks import centring, local_maxima
-from da_tracker.parts.runtime import Blueprint, Network
+from da_tracker.runtime.loading import Blueprint, Network
 
 PYRAMID = Blueprint("pyramid", "mobilenetv3_large_100.ra_in1k")
 _FILTERS = (  # shallow features place the target exactly, and deep ones hold on to it

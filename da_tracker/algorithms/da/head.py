@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from da_tracker.parts.loss import Loss
+from da_tracker.algorithms.da.loss import Loss
 
 MOMENTUM, WEIGHT_DECAY, GRADIENT_LIMIT = 0.9, 5e-4, 10.0
 

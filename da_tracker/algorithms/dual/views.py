@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from da_tracker.geometry import Array, Crop, box_around, cell_centres, centre_of, edges_of
-from da_tracker.parts.runtime import Blueprint, Network
+from da_tracker.runtime.loading import Blueprint, Network
 
 TOKEN_PIXELS = 14
 CONSTANT = 0.3

@@ -14,16 +14,16 @@ from scipy.special import expit
 from torch import Tensor
 from torch.nn import functional
 
+from da_tracker.algorithms.cnn_svm.svm import OnlineSvm
 from da_tracker.algorithms.contract import Estimate, Start
 from da_tracker.geometry import Array, Crop, centre_of, confine, mean_side, overlap, size_of
 from da_tracker.parts.peaks import highest
 from da_tracker.parts.roi import RoiMap, crop_around
-from da_tracker.parts.runtime import Blueprint, Runtime
 from da_tracker.parts.sampling import Sampler
 from da_tracker.parts.scale import HISTOGRAMS, ScaleFilter
 from da_tracker.parts.separation import target_mask
 from da_tracker.parts.silhouette import Silhouette
-from da_tracker.parts.svm import OnlineSvm
+from da_tracker.runtime.loading import Blueprint, Runtime
 from da_tracker.settings import within
 
 CANDIDATES = Sampler(shift=1.1, scale=1.0, gaussian=True)
@@ -106,7 +106,7 @@ class CnnSvmTarget:
         return Estimate(self.box, float(expit(4 * score)))
 
     @torch.inference_mode(False)
-    def correct(self, frame: Array, box: Array) -> None:
+    def correct(self, frame: Array, box: Array, mask: Array | None) -> None:
         self.box, self.failed = box, False
         self.scale.learn(frame, box, rate=0.5)
         self._study(*self._view(frame, REACH))

@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
+from da_tracker.algorithms.dual.foreground import level
+from da_tracker.algorithms.dual.views import covered
 from da_tracker.geometry import Array
-from da_tracker.parts.foreground import level
-from da_tracker.parts.views import covered
 
 _FINE = 96
 _THRESHOLD = 0.42

@@ -5,8 +5,8 @@ The followed box must change slowly, because its errors are learned. Nothing is 
 
 import numpy as np
 
+from da_tracker.algorithms.dual.outline import LARGEST_GAP, Outliner
 from da_tracker.geometry import Array, box_between, edges_of
-from da_tracker.parts.outline import LARGEST_GAP, Outliner
 
 _LOOK_WEIGHT = 0.6
 

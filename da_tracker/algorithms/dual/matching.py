@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from da_tracker.algorithms.dual.foreground import Foreground
+from da_tracker.algorithms.dual.views import CONSTANT, View
 from da_tracker.geometry import Array, box_around, centre_of
-from da_tracker.parts.foreground import Foreground
-from da_tracker.parts.views import CONSTANT, View
 
 _RECENT_VIEWS = 2
 _FIRST_BONUS = 0.05

@@ -6,8 +6,8 @@ from collections import deque
 import cv2
 import numpy as np
 
+from da_tracker.algorithms.dual.colours import Colouring, colour_bins
 from da_tracker.geometry import Array, Crop, box_around, centre_of, mean_side, size_of
-from da_tracker.parts.colours import Colouring, colour_bins
 
 _TARGET_PIXELS = 10
 _TILE_PIXELS = 224

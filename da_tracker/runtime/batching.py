@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from da_tracker.geometry import Array
-from da_tracker.parts.runtime import Blueprint, Network, Runtime, thread_count
+from da_tracker.runtime.loading import Blueprint, Network, Runtime, thread_count
 
 Outcome = TypeVar("Outcome")
 Request = tuple[Network, Array, Future[list[Array]]]

@@ -6,8 +6,8 @@ from typing import Any
 from torch import Tensor, nn
 
 from da_tracker.errors import TrackerError
-from da_tracker.parts.networks.pretrained import Standardise, pretrained
-from da_tracker.parts.networks.vgg_m import load_vgg_m
+from da_tracker.networks.pretrained import Standardise, pretrained
+from da_tracker.networks.vgg_m import load_vgg_m
 
 
 class Stages(nn.Module):

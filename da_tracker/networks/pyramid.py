@@ -5,8 +5,8 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from da_tracker.parts.networks.histograms import Histograms
-from da_tracker.parts.networks.pretrained import Standardise, pretrained
+from da_tracker.networks.histograms import Histograms
+from da_tracker.networks.pretrained import Standardise, pretrained
 
 
 class Pyramid(nn.Module):

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from da_tracker.algorithms.dual.extent import fit_edges
+from da_tracker.algorithms.dual.foreground import Foreground, level, object_under
+from da_tracker.algorithms.dual.matching import PartMatcher
+from da_tracker.algorithms.dual.views import View, first_views
 from da_tracker.geometry import Array, box_around, box_between, centre_of, edges_of
-from da_tracker.parts.extent import fit_edges
-from da_tracker.parts.foreground import Foreground, level, object_under
-from da_tracker.parts.matching import PartMatcher
-from da_tracker.parts.runtime import Network
-from da_tracker.parts.views import View, first_views
+from da_tracker.runtime.loading import Network
 
 _CONTEXT = 1.8
 _RATE = 0.04

@@ -12,6 +12,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from da_tracker.algorithms.contract import Estimate, Start
+from da_tracker.algorithms.dual.appearance import Appearance, Look
+from da_tracker.algorithms.dual.colours import Colouring
+from da_tracker.algorithms.dual.committee import Committee
+from da_tracker.algorithms.dual.fitting import Fitter
+from da_tracker.algorithms.dual.glance import Glance
+from da_tracker.algorithms.dual.locator import PYRAMID, Locator, Peak
+from da_tracker.algorithms.dual.masking import Segmenter
+from da_tracker.algorithms.dual.motion import Motion
+from da_tracker.algorithms.dual.outline import OUTLINES, Outliner
+from da_tracker.algorithms.dual.proposals import Proposer
+from da_tracker.algorithms.dual.views import token_network
 from da_tracker.geometry import (
     Array,
     Crop,
@@ -24,19 +35,8 @@ from da_tracker.geometry import (
     overlap,
     size_of,
 )
-from da_tracker.parts.appearance import Appearance, Look
-from da_tracker.parts.colours import Colouring
-from da_tracker.parts.committee import Committee
-from da_tracker.parts.fitting import Fitter
-from da_tracker.parts.glance import Glance
-from da_tracker.parts.locator import PYRAMID, Locator, Peak
-from da_tracker.parts.masking import Segmenter
-from da_tracker.parts.motion import Motion
-from da_tracker.parts.outline import OUTLINES, Outliner
-from da_tracker.parts.proposals import Proposer
-from da_tracker.parts.runtime import Blueprint, Runtime
 from da_tracker.parts.scale import HISTOGRAMS, ScaleFilter
-from da_tracker.parts.views import token_network
+from da_tracker.runtime.loading import Blueprint, Runtime
 from da_tracker.settings import within
 
 # A peak's strength is its height over the usual one.
@@ -142,7 +142,7 @@ class DualTarget:
             self.fitter.see(frame, box, opinion, lead.rigidity, lead.frames, busy=lead.look is not None)
         return Estimate(confine(self.fitter.fitted(box, lead.frame_size), lead.frame_size, lead.first_size), score)
 
-    def correct(self, frame: Array, box: Array) -> None:
+    def correct(self, frame: Array, box: Array, mask: Array | None) -> None:
         for follower in self.followers:
             follower.correct(frame, box)
         self.fitter.restart(frame, box)

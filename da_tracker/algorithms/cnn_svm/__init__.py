@@ -1,0 +1,1 @@
+"""`cnn-svm` and `cavt`. Start at target.py."""

@@ -1,0 +1,1 @@
+"""`da`. Start at target.py."""

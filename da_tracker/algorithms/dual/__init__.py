@@ -1,0 +1,1 @@
+"""`fast`, `balanced` and `accurate`. Start at target.py."""

@@ -1,0 +1,1 @@
+"""Runs the frozen networks: export, cache, weights, devices and threads."""

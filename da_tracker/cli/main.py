@@ -1,40 +1,24 @@
 """The command's options. Each subcommand imports what it needs when it runs, so that `--help` is instant."""
 
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
-from da_tracker import __version__, presets, settings
+from da_tracker import __version__, presets
+from da_tracker.cli.evaluate_options import evaluate
+from da_tracker.cli.options import COUNT, NAMES, PATH, tracker_arguments, tracker_options
 from da_tracker.errors import TrackerError
-
-PATH = click.Path(path_type=Path)
-COUNT = click.IntRange(min=1)
-NAMES = ", ".join(presets.NAMES)
-
-
-def tracker_options(command: Callable[..., None]) -> Callable[..., None]:
-    options = [
-        click.option("--set", "assignments", multiple=True, metavar="NAME=VALUE", help="Change a tracker setting."),
-        click.option("--seed", type=int, default=0, help="Seed of the tracker's random numbers."),
-        click.option("--device", default="auto", help="auto (the default), cpu, cuda or cuda:N."),
-        click.option("--weights", type=PATH, help="A local weight file or folder, instead of the hub."),
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
-
-
-def tracker_arguments(spec: str, assignments: tuple[str, ...], **options: Any) -> dict[str, Any]:
-    return {**settings.parse_tracker(spec, assignments), **options}
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, prog_name="da-tracker")
 def command() -> None:
     """Follow an object through a video, from one box."""
+
+
+command.add_command(evaluate)
 
 
 @command.command()
@@ -71,31 +55,6 @@ def track(
     from da_tracker.cli.track import run
 
     run(tracker_arguments(tracker, assignments, seed=seed, device=device, weights=weights), **options)
-
-
-@command.command()
-@click.argument("data", type=PATH)
-@click.option("--tracker", "trackers", multiple=True, metavar="NAME[,SETTING=VALUE...]", help=f"Repeatable: {NAMES}")
-@click.option("--results", multiple=True, type=PATH, help="A folder of another tracker's boxes. Repeatable.")
-@click.option("--out", type=PATH, required=True, help="The folder for results and the report.")
-@click.option("--subset", help="2013, 2015 or tb50 (OTB); UAV20L (UAV123); val or test (GOT-10k); test (LaSOT).")
-@click.option("--sequence", "patterns", multiple=True, metavar="PATTERN", help="Only these sequences. Repeatable.")
-@click.option("--jobs", type=COUNT, default=1, help="Processes on this machine.")
-@click.option("--cluster", metavar="ADDRESS", help="A Dask scheduler to run on instead.")
-@tracker_options
-def evaluate(
-    trackers: tuple[str, ...],
-    assignments: tuple[str, ...],
-    seed: int,
-    device: str,
-    weights: Path | None,
-    **options: Any,
-) -> None:
-    """Run trackers on the data set DATA and compare them. Run it again to resume."""
-    from da_tracker.cli.evaluate import run
-
-    specs = trackers or (() if options["results"] else (presets.DEFAULT,))
-    run([tracker_arguments(spec, assignments, seed=seed, device=device, weights=weights) for spec in specs], **options)
 
 
 @command.command("vot-workspace")

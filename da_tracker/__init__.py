@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from da_tracker.toolkits.opencv import OpenCVTracker
     from da_tracker.tracker import Result, Tracker
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["OpenCVTracker", "Result", "Tracker", "TrackerError", "TrackerGroup"]
 
 _HOMES = {

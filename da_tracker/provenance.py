@@ -1,27 +1,108 @@
-"""What produced a tracker's boxes."""
+"""What produces a tracker's boxes, so that stored results are never taken for those of something else.
 
+`origin`, `label` and `result_name` all take `Tracker`'s arguments. `digest(origin("fast"))` is the short form.
+"""
+
+import contextlib
+import dataclasses
+import functools
 import hashlib
+import json
 import os
 import re
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
-from da_tracker import presets
+from da_tracker import __version__, presets
+from da_tracker.files import write_text
+from da_tracker.runtime import devices
+from da_tracker.runtime.loading import cache_folder
+from da_tracker.runtime.weights import locate
 from da_tracker.settings import changed
 
+DIGEST_LENGTH = 10
+MAX_LABEL_SUFFIX = 100
+_PACKAGE = Path(__file__).parent
+_SHARED_CODE = ("tracker.py", "inputs.py", "geometry.py", "parts/**/*.py", "networks/**/*.py", "runtime/**/*.py")
 
-def result_name(name: str, seed: int, device: str, masks: bool = False, weights: Any = None, **settings: object) -> str:
-    """The name that a `Tracker` with these arguments files its boxes under. Whatever changes them shows in it."""
+
+def origin(
+    name: str, seed: int = 0, device: str = "auto", masks: bool = False, weights: Any = None, **settings: object
+) -> dict[str, Any]:
+    """The version, code, weights, device, seed and settings, as JSON data. Weights not yet on disk are fetched."""
+    config: Any = changed(presets.config_of(name), settings)
+    algorithm = "/".join(type(config).__module__.split(".")[1:-1])
+    models = sorted({blueprint.model for blueprint in config.networks(masks) if blueprint.model})
+    source = None if weights is None else os.fspath(weights)
+    return {
+        "tracker": name,
+        "version": __version__,
+        "code": _own_code(algorithm),
+        "weights": {model: file_digest(locate(model, source)) for model in models},
+        "device": devices.resolve(str(device)).partition(":")[0],
+        "seed": int(seed),
+        "settings": json.loads(json.dumps(dataclasses.asdict(config), default=repr)),
+    }
+
+
+def label(
+    name: str, seed: int = 0, device: str = "auto", masks: bool = False, weights: Any = None, **settings: object
+) -> str:
+    """The tracker's identifier with what the caller changed, fit to be a folder's name."""
     preset = presets.config_of(name)
     changes = {key: value for key, value in vars(changed(preset, settings)).items() if value != getattr(preset, key)}
     if seed:
         changes["seed"] = seed
     if weights is not None:
-        changes["weights"] = _digest(os.path.abspath(weights))
+        changes["weights"] = _hash(os.fsencode(os.path.abspath(weights)))
+    return labelled(presets.identifier(name), changes)
+
+
+def labelled(identifier: str, changes: dict[str, Any]) -> str:
     suffix = "".join(f"-{key}={value}" for key, value in sorted(changes.items()))
-    if len(suffix) > 100 or re.search(r"[^\w.=-]", suffix):
-        suffix = f"-{_digest(suffix)}"
-    return presets.identifier(name) + suffix
+    if len(suffix) > MAX_LABEL_SUFFIX or re.search(r"[^\w.=-]", suffix):
+        suffix = f"-{_hash(os.fsencode(suffix))}"
+    return identifier + suffix
 
 
-def _digest(text: str) -> str:
-    return hashlib.sha256(os.fsencode(text)).hexdigest()[:10]
+def result_name(
+    name: str, seed: int = 0, device: str = "auto", masks: bool = False, weights: Any = None, **settings: object
+) -> str:
+    """`Tracker.name`. got10k knows stored results by this alone, so it changes whenever the boxes may."""
+    arguments: Any = {"name": name, "seed": seed, "device": device, "weights": weights, **settings}  # masks move no box
+    return f"{label(**arguments)}-{__version__}-{digest(origin(**arguments))}"
+
+
+def digest(description: object) -> str:
+    """A few characters that stand for JSON data."""
+    return _hash(json.dumps(description, sort_keys=True).encode())
+
+
+def code_digest(sources: Iterable[Path]) -> str:
+    """Of source files, whatever their line ends."""
+    return digest([_hash(path.read_bytes().replace(b"\r\n", b"\n")) for path in sorted(sources)])
+
+
+def file_digest(path: Path) -> str:
+    """Of a large file's content. It is read once, and again only after it has been written to or replaced."""
+    stat = path.stat()
+    state = str(path.resolve()), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+    memo = cache_folder() / "digests" / digest(state)
+    with contextlib.suppress(OSError):
+        if len(known := memo.read_text(errors="ignore")) == DIGEST_LENGTH:
+            return known
+    with path.open("rb") as file:
+        found = hashlib.file_digest(file, "sha256").hexdigest()[:DIGEST_LENGTH]
+    with contextlib.suppress(OSError):  # a read-only cache only costs time
+        write_text(memo, found)
+    return found
+
+
+@functools.cache  # the files may be edited later, but this process goes on with the code that it imported
+def _own_code(algorithm: str) -> str:
+    return code_digest(path for pattern in (*_SHARED_CODE, f"{algorithm}/**/*.py") for path in _PACKAGE.glob(pattern))
+
+
+def _hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:DIGEST_LENGTH]

@@ -15,7 +15,7 @@ from da_tracker.evaluation.datasets import GOT10K, open_dataset
 from da_tracker.evaluation.report import write_report
 from da_tracker.evaluation.results import ResultFolder
 from da_tracker.evaluation.running import Job, run_all
-from da_tracker.provenance import result_name
+from da_tracker.provenance import label
 from da_tracker.tracker import Tracker
 
 
@@ -38,7 +38,7 @@ def run(
     dataset = replace(dataset, sequences=chosen)
 
     folders, pending = {}, []
-    for name, arguments in {result_name(**arguments): arguments for arguments in trackers}.items():
+    for name, arguments in {label(**arguments): arguments for arguments in trackers}.items():
         if not cluster:
             Tracker(**arguments)  # missing weights fail once, here, and workers find the networks cached
         folders[name] = folder = ResultFolder(out / "results" / dataset.name / name, nested=dataset.name == GOT10K)

@@ -1,36 +1,29 @@
-"""Runs one of OpenCV's trackers on one video, for peers.py. It runs in an environment with OpenCV's contrib build."""
+"""Runs OpenCV's CSRT for peers.py, in an environment with the contrib build: the project's own build lacks it."""
 
 import json
 import sys
 import time
-from pathlib import Path
 
 import cv2
-
-
-def create(name: str, models: Path):
-    if name == "CSRT":
-        return cv2.TrackerCSRT.create()
-    parameters = cv2.TrackerNano.Params()
-    parameters.backbone = str(models / "nanotrack_backbone_sim.onnx")
-    parameters.neckhead = str(models / "nanotrack_head_sim.onnx")
-    return cv2.TrackerNano.create(parameters)
+import numpy as np
 
 
 def main() -> None:
-    name, models, video, box, limit = sys.argv[1:]
-    tracker, capture = create(name, Path(models)), cv2.VideoCapture(video)
-    frames = []
-    while len(frames) < int(limit) and (frame := capture.read()[1]) is not None:
-        frames.append(frame)
-    began = time.perf_counter()
-    tracker.init(frames[0], [round(value) for value in json.loads(box)])
-    updates = [tracker.update(frame) for frame in frames[1:]]
-    seconds = time.perf_counter() - began
-    boxes = [json.loads(box)]
-    for found, estimate in updates:
-        boxes.append(estimate if found else boxes[-1])
-    print(json.dumps([boxes, seconds]))
+    """Takes a file of RGB frames and a box. Prints rows of x, y, w, h and score, and each frame's seconds."""
+    frames, box = np.load(sys.argv[1], mmap_mode="r"), json.loads(sys.argv[2])
+    tracker, rows, seconds = cv2.TrackerCSRT.create(), [], []
+    for rgb in frames:
+        frame = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)
+        began = time.perf_counter()
+        if rows:
+            found, estimate = tracker.update(frame)
+            box = estimate if found else box
+        else:
+            found = True
+            tracker.init(frame, [round(value) for value in box])
+        seconds.append(time.perf_counter() - began)
+        rows.append([*box, float(found)])
+    print(json.dumps([rows, seconds]))
 
 
 if __name__ == "__main__":

@@ -1,10 +1,20 @@
+import subprocess
+import sys
+import weakref
+
 import numpy as np
 import pytest
+from clips import ROOT
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from da_tracker import TrackerError
+from da_tracker.evaluation import variations
 from da_tracker.evaluation.intervals import mean_interval, paired_interval
+from da_tracker.evaluation.losses import awareness, split_loss
+from da_tracker.evaluation.metrics import score_sequence
+from da_tracker.evaluation.variations import VARIATIONS, vary
+from da_tracker.geometry import bounds_of, filled
 
 quick = settings(max_examples=25, deadline=None, derandomize=True)
 
@@ -41,3 +51,140 @@ def test_one_sequence_proves_nothing():
 def test_values_that_cannot_be_paired_are_refused(values, baseline):
     with pytest.raises(TrackerError):
         paired_interval(values, baseline)
+
+
+SIZE = np.array([64, 48])
+
+
+def reader(truth):
+    """Frames that show their box, and carry their index."""
+
+    def read(skip):
+        for index, box in list(enumerate(truth))[skip:]:
+            yield np.dstack([filled(np.nan_to_num(box), SIZE[::-1]), np.full(SIZE[::-1], index)]).astype(np.uint8)
+
+    return read
+
+
+def walk(count):
+    return np.array([[2.0 + 2 * index, 20, 8, 8] for index in range(count)])
+
+
+@pytest.mark.parametrize(
+    ("name", "indices"),
+    [("plain", range(8)), ("backwards", [6, 5, 4, 3, 2, 1, 0]), ("midway", [3, 4, 5, 6, 7]), ("third", [0, 3, 6])],
+)
+def test_a_variation_plays_the_right_frames_from_one_with_the_target(name, indices):
+    truth = walk(8)
+    truth[[4, 7]] = np.nan
+    assert [frame[0, 0, 1] for frame in vary(name, truth, None).frames(reader(truth))] == list(indices)
+
+
+def test_the_target_leaves_the_narrow_window_and_comes_back():
+    truth = np.concatenate([walk(20), walk(20)[::-1]])
+    played = vary("narrow", truth, lambda: SIZE)
+    assert next(played.frames(reader(truth))).shape[:2] == (48, 31)
+    assert np.flatnonzero(np.isnan(played.truth[:, 0])).tolist() == list(range(15, 25))
+    assert played.truth[13].tolist() == [28, 20, 3, 8]
+
+
+boxes_in_frame = st.tuples(st.integers(0, 44), st.integers(0, 28), st.integers(1, 20), st.integers(1, 20))
+
+
+@settings(quick, max_examples=100)
+@given(
+    st.sampled_from(VARIATIONS),
+    boxes_in_frame,
+    st.lists(boxes_in_frame | st.just((np.nan,) * 4), max_size=12),
+    st.integers(1, 15),
+)
+def test_a_variations_boxes_are_where_its_frames_show_them(name, first, later, limit):
+    truth = np.array([first, *later], dtype=float)
+    played = vary(name, truth, lambda: SIZE).head(limit)
+    assert played.truth[0, 2:].tolist() == truth[played.indices[0], 2:].tolist()
+    for frame, box, index in zip(played.frames(reader(truth)), played.truth, played.indices, strict=True):
+        if np.isnan(box).any():
+            assert frame[..., 0].sum() <= 0.1 * np.nan_to_num(truth[index, 2:]).prod()
+        else:
+            assert bounds_of(frame[..., 0]).tolist() == box.tolist()
+
+
+def test_playing_backwards_holds_only_a_stretch_of_the_frames(monkeypatch):
+    monkeypatch.setattr(variations, "REVERSAL_BYTES", 4 * 2 * SIZE.prod())
+    truth, decoded = walk(23), []
+
+    def read(skip):
+        for frame in reader(truth)(skip):
+            decoded.append(weakref.ref(frame))
+            assert sum(earlier() is not None for earlier in decoded) <= 4 + 3
+            yield frame
+
+    order = [frame[0, 0, 1] for frame in vary("backwards", truth, None).frames(read)]
+    assert order == list(range(22, -1, -1))
+
+
+@pytest.mark.parametrize("name", VARIATIONS)
+def test_frames_that_end_before_the_ground_truth_are_an_error(name):
+    with pytest.raises(TrackerError, match="the frames end"):
+        list(vary(name, walk(10), lambda: SIZE).frames(reader(walk(8))))
+
+
+@pytest.mark.parametrize(
+    ("kind", "box", "found", "thresholds_missed"),
+    [
+        ("fragment", (10, 10, 10, 3.2), True, 14),
+        ("annexed", (10, 10, 10, 31), True, 14),
+        ("elsewhere", (40, 10, 10, 10), True, 21),
+        ("lost", (40, 10, 10, 10), False, 21),
+        ("lost", (np.nan,) * 4, False, 21),
+        ("loose", (12, 10, 10, 10), False, 7),
+    ],
+)
+def test_each_kind_of_error_is_told_from_the_others(kind, box, found, thresholds_missed):
+    truth = np.array([[10.0, 10, 10, 10]] * 2)
+    split = split_loss(np.array([truth[0], box]), np.array([True, found]), truth)
+    split["loose"] -= 1 / 42  # the first frame's
+    assert split == pytest.approx(dict.fromkeys(split, 0) | {kind: thresholds_missed / 42})
+
+
+@quick
+@given(st.lists(st.tuples(boxes_in_frame, st.booleans(), boxes_in_frame), min_size=1, max_size=20))
+def test_the_kinds_add_up_to_the_whole_loss(frames):
+    boxes, found, truth = map(np.array, zip(*frames, strict=True))
+    truth = np.where(np.arange(len(truth))[:, None] % 5 == 4, np.nan, truth)
+    assert sum(split_loss(boxes, found, truth).values()) == pytest.approx(1 - score_sequence(boxes, truth).auc)
+
+
+def test_awareness_counts_a_missing_target_as_bad_and_leaves_middling_frames_out():
+    on, near, off = (0, 0, 10, 10), (5, 0, 10, 10), (50, 0, 10, 10)
+    truth, scores = np.array([on] * 5 + [(np.nan,) * 4]), np.array([0.9, 0.8, 0.4, 0.0, 0.8, 0.1])
+    aware = awareness(np.array([on, on, on, near, off, on]), scores, scores > 0.5, truth)
+    assert (aware.bad_not_found, aware.good_found, aware.auroc) == pytest.approx((1 / 2, 2 / 3, 4.5 / 6))
+
+
+def bench(*arguments):
+    return subprocess.run([sys.executable, ROOT / "benchmarks/bench.py", *arguments], capture_output=True, text=True)
+
+
+def test_the_bench_resumes_a_run_and_compares_it_with_another(dataset, tmp_path):
+    run, out = ["run", dataset, "--variations", "plain", "backwards", "--out", tmp_path / "a"], tmp_path / "a"
+    assert bench(*run, "--tracker", "fast", "--frames", "4").returncode == 0
+    whole, cut = out / "plain/images.txt", out / "backwards/video.txt"
+    assert np.loadtxt(cut, delimiter=",").shape == (4, 5)
+    written, rows = whole.stat().st_mtime_ns, cut.read_text()
+    cut.write_text(rows.splitlines()[0])
+    assert bench(*run, "--tracker", "fast", "--frames", "4").returncode == 0
+    assert (whole.stat().st_mtime_ns, cut.read_text()) == (written, rows)
+    (out / "tracker.txt").write_text("another")
+    assert "choose another --out" in bench(*run, "--tracker", "fast").stderr
+
+    (dataset / "sequences.tsv").write_text("name\tgroup\nimages\tstills\nvideo\tfilms\n")
+    (tmp_path / "b").mkdir()
+    for name in "images", "video":
+        (tmp_path / f"b/{name}.txt").write_text("0,0,1,1,1\n" * 3)
+    report = bench("compare", dataset, out, tmp_path / "b").stdout
+    lines = {line.split()[0]: line.split() for line in report.splitlines() if "[" in line}
+    assert list(lines) == ["plain", "stills", "films"]
+    _, count, frames, ours, theirs, gain, *_ = lines["plain"]
+    assert (count, frames, theirs) == ("2", "6", f"{20 / 21 / 3:.3f}")
+    assert float(gain) == pytest.approx(float(ours) - float(theirs), abs=0.002) and float(ours) > 0.7

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from da_tracker.errors import TrackerError, unknown
-from da_tracker.evaluation.annotations import read_flags, read_lines
+from da_tracker.evaluation.annotations import read_flags
 from da_tracker.evaluation.sequences import Sequence, find_sequences
+from da_tracker.evaluation.tables import read_lines
 from da_tracker.video.sources import files_in
 
 GOT10K = "GOT-10k"

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from da_tracker.errors import TrackerError
-from da_tracker.evaluation.annotations import read_boxes, read_flags, read_lines
+from da_tracker.evaluation.annotations import read_boxes, read_flags
+from da_tracker.evaluation.tables import read_lines
 from da_tracker.geometry import Array
 from da_tracker.video.sources import Source, files_in, images_in, natural_order, of_images, open_source
 

@@ -7,6 +7,7 @@ from typing import Any
 from da_tracker import presets
 from da_tracker.errors import TrackerError
 from da_tracker.inputs import ImageLike, as_frame
+from da_tracker.levels import Levels
 from da_tracker.runtime.batching import BatchingRuntime
 from da_tracker.tracker import Result, Tracker
 
@@ -25,13 +26,14 @@ class TrackerGroup:
         self._blank.runtime = self._runtime = BatchingRuntime(self._blank.runtime, self._blank.runtime.device != "cpu")
         self._trackers: dict[int, Tracker] = {}
         self._last_id = 0
+        self._levels = Levels()
         self.results: dict[int, Result] = {}
 
     def add(self, image: ImageLike, box: Any) -> int:
         """Start a target in this frame, after the frame's `step` if there are others. Returns its id."""
         check_target_count(len(self._trackers) + 1)
         tracker = copy.copy(self._blank)
-        result = tracker.init(image, box)
+        result = tracker.init(as_frame(image, self._levels), box)
         self._last_id += 1
         self._trackers[self._last_id], self.results = tracker, {**self.results, self._last_id: result}
         return self._last_id
@@ -42,11 +44,11 @@ class TrackerGroup:
         self.results = {other: result for other, result in self.results.items() if other != target}
 
     def correct(self, target: int, image: ImageLike, box: Any) -> Result:
-        self.results = {**self.results, target: self._tracker(target).correct(image, box)}
+        self.results = {**self.results, target: self._tracker(target).correct(as_frame(image, self._levels), box)}
         return self.results[target]
 
     def step(self, image: ImageLike) -> dict[int, Result]:
-        frame = as_frame(image)
+        frame = as_frame(image, self._levels)
         results = self._runtime.together([partial(tracker.step, frame) for tracker in self._trackers.values()])
         self.results = dict(zip(self._trackers, results, strict=True))
         return self.results

@@ -5,44 +5,56 @@ from typing import Any
 
 import cv2
 import numpy as np
-from PIL import Image, UnidentifiedImageError
+from PIL import Image
 
 from da_tracker.errors import TrackerError
 from da_tracker.geometry import Array, bounds_of, intersection, polygon_bounds, size_of
+from da_tracker.images import check_size, pixels_of, read_pages
+from da_tracker.levels import Levels
 
-MAX_FRAME_SIDE = 16384
 MAX_BOX_OVERHANG = 10
 """A box may be this many times as wide or as tall as the frame."""
 
 ImageLike = Array | Image.Image | str | os.PathLike[str]
 
 
-def as_frame(image: ImageLike) -> Array:
-    """A contiguous RGB uint8 array (H, W, 3). It may share the caller's memory, so nothing may write to it."""
-    if isinstance(image, str | os.PathLike):
-        return read_image(image)
-    if isinstance(image, Image.Image):
-        image = _pixels_of(image)
-    if not isinstance(image, np.ndarray):
-        raise TrackerError(f"an image must be an RGB array, a PIL image or a path, not {type(image).__name__}")
-    if image.ndim not in (2, 3) or image.size == 0 or (image.ndim == 3 and image.shape[2] > 4):
-        raise TrackerError(f"an image must have the shape (height, width) or (height, width, 3), not {image.shape}")
-    _check_size(*image.shape[1::-1])
-    pixels = np.atleast_3d(_as_bytes(image))
+def as_frame(image: ImageLike, levels: Levels | None = None) -> Array:
+    """A contiguous RGB uint8 array (H, W, 3). It may share the caller's memory, so nothing may write to it.
+
+    Deep frames are stretched. Those of one clip share `levels`, which keeps their brightness steady.
+    """
+    pixels = np.atleast_3d(as_pixels(image))
+    if pixels.dtype.kind == "f":
+        pixels = np.rint(pixels * 255).astype(np.uint8)
+    elif pixels.dtype != np.uint8:
+        pixels = (levels or Levels()).stretch(pixels[..., : 1 if pixels.shape[2] < 3 else 3])
     if pixels.shape[2] < 3:
         return cv2.cvtColor(np.ascontiguousarray(pixels[..., 0]), cv2.COLOR_GRAY2RGB)
     pixels = np.ascontiguousarray(pixels)
     return pixels if pixels.shape[2] == 3 else cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB)
 
 
+def as_pixels(image: ImageLike) -> Array:
+    """A checked array, with the depth and the channels that it came with."""
+    if isinstance(image, str | os.PathLike):
+        (image,) = read_pages(image, [0])
+    if isinstance(image, Image.Image):
+        image = pixels_of(image)
+    if not isinstance(image, np.ndarray):
+        raise TrackerError(f"an image must be an RGB array, a PIL image or a path, not {type(image).__name__}")
+    if image.ndim not in (2, 3) or image.size == 0 or (image.ndim == 3 and image.shape[2] > 4):
+        raise TrackerError(f"an image must have the shape (height, width) or (height, width, 3), not {image.shape}")
+    check_size(*image.shape[1::-1])
+    deep = image.dtype.kind in "iu" and image.dtype.itemsize in (2, 4)
+    if image.dtype == np.uint8 or deep or (image.dtype.kind == "f" and image.min() >= 0 and image.max() <= 1):
+        return image
+    raise TrackerError(
+        f"an image must be uint8, 16- or 32-bit integers or floats from 0 to 1; this one is {image.dtype}: convert it"
+    )
+
+
 def read_image(path: str | os.PathLike[str]) -> Array:
-    try:
-        with Image.open(path) as image:
-            return as_frame(image)
-    except (UnidentifiedImageError, Image.DecompressionBombError) as error:
-        raise TrackerError(f"cannot read the image {path}: it is damaged, too large or no image") from error
-    except (OSError, TrackerError) as error:
-        raise TrackerError(f"cannot read the image {path}: {getattr(error, 'strerror', None) or error}") from error
+    return as_frame(path)
 
 
 def as_region(region: Any, frame: Array) -> tuple[Array, Array | None]:
@@ -74,36 +86,15 @@ def _checked_box(box: Array, frame: Array) -> Array:
     size, text = size_of(frame), ",".join(f"{value:g}" for value in box)
     if (box[2:] < 0.01).any():
         raise TrackerError(f"the box {text} is empty: its width and height must be positive (the order is x,y,w,h)")
+    if (box[2:] < 1).all() or ((box <= 1).all() and (box % 1).any()):
+        raise TrackerError(
+            f"the box {text} is under a pixel: give pixels, not fractions of the {size[0]:.0f}x{size[1]:.0f} frame"
+        )
     if intersection(box, np.r_[0, 0, size]) <= 0:
         raise TrackerError(f"the box {text} lies wholly outside the {size[0]:.0f}x{size[1]:.0f} frame")
     if (box[2:] > MAX_BOX_OVERHANG * size).any():
         raise TrackerError(f"the box {text} is over {MAX_BOX_OVERHANG} times the {size[0]:.0f}x{size[1]:.0f} frame")
     return box
-
-
-def _check_size(width: int, height: int) -> None:
-    if max(width, height) > MAX_FRAME_SIDE:
-        raise TrackerError(f"the frame is {width}x{height}, past the limit of {MAX_FRAME_SIDE} a side: scale it down")
-
-
-def _pixels_of(image: Image.Image) -> Array:
-    _check_size(*image.size)
-    try:
-        if image.mode.startswith("I"):
-            return np.asarray(image).clip(0, 65535).astype(np.uint16)
-        return np.asarray(image if image.mode in ("RGB", "L", "F") else image.convert("RGB"))
-    except (OSError, SyntaxError) as error:
-        raise TrackerError(f"the image cannot be decoded: {error}") from error
-
-
-def _as_bytes(image: Array) -> Array:
-    if image.dtype == np.uint8:
-        return image
-    if image.dtype.kind == "u" and image.dtype.itemsize == 2:
-        return (image >> 8).astype(np.uint8)
-    if image.dtype.kind == "f" and image.min() >= 0 and image.max() <= 1:
-        return np.rint(image * 255).astype(np.uint8)
-    raise TrackerError(f"an image must be uint8, uint16 or floats from 0 to 1; this one is {image.dtype}: convert it")
 
 
 def _brief(value: object) -> str:

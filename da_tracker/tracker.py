@@ -13,7 +13,8 @@ from da_tracker import presets
 from da_tracker.algorithms.contract import Config, Start, Target
 from da_tracker.errors import TrackerError
 from da_tracker.geometry import Array, Box, filled
-from da_tracker.inputs import ImageLike, as_frame, as_region
+from da_tracker.inputs import ImageLike, as_frame, as_pixels, as_region
+from da_tracker.levels import Levels
 from da_tracker.provenance import result_name
 from da_tracker.runtime import blas, devices
 from da_tracker.runtime.loading import Runtime
@@ -61,15 +62,16 @@ class Tracker:
         self.name = result_name(name, seed, device, masks, weights, **settings)
         self._target: Target | None = None
         self._shape: tuple[int, ...] = ()
+        self._levels: Levels = Levels()
 
     @blas.one_thread()
     def init(self, image: ImageLike, box: Any) -> Result:
         """Start anew from x, y, w, h, from a polygon's corners or from a mask. Returns this frame's result."""
-        frame = as_frame(image)
+        frame = as_frame(image, levels := Levels())
         bounds, mask = as_region(box, frame)
         start = Start(frame, bounds, mask, self.masks, np.random.default_rng(self.seed))
         self._target = self.config.start(self.runtime, start)
-        self._shape = frame.shape
+        self._shape, self._levels = frame.shape[:2], levels
         return self._result(self._target, frame, bounds, 1.0, mask)
 
     @blas.one_thread()
@@ -94,7 +96,7 @@ class Tracker:
         """got10k's whole run: boxes (N, 4) and the seconds (N,) that each frame took, decoding excluded."""
         boxes: list[Box] = []
         seconds = []
-        for frame in map(as_frame, img_files):
+        for frame in map(as_pixels, img_files):
             began = time.perf_counter()
             boxes.append((self.step(frame) if boxes else self.init(frame, box)).box)
             seconds.append(time.perf_counter() - began)
@@ -102,17 +104,17 @@ class Tracker:
                 from got10k.utils.viz import show_frame
                 from PIL import Image
 
-                show_frame(Image.fromarray(frame), np.array(boxes[-1]))
+                show_frame(Image.fromarray(as_frame(frame)), np.array(boxes[-1]))
         return np.array(boxes), np.array(seconds)
 
     def _next(self, image: ImageLike) -> tuple[Target, Array]:
         if self._target is None:
             raise TrackerError("there is no target yet: call init(image, box) first")
-        frame = as_frame(image)
-        if frame.shape != self._shape:
-            now, before = (f"{shape[1]}x{shape[0]}" for shape in (frame.shape, self._shape))
+        pixels = as_pixels(image)
+        if pixels.shape[:2] != self._shape:
+            now, before = (f"{shape[1]}x{shape[0]}" for shape in (pixels.shape, self._shape))
             raise TrackerError(f"the frame size changed from {before} to {now}: resize the frame, or start again")
-        return self._target, frame
+        return self._target, as_frame(pixels, self._levels)
 
     def _result(self, target: Target, frame: Array, box: Array, score: float, mask: Array | None = None) -> Result:
         found = bool(score > 0.5)

@@ -1,6 +1,10 @@
 """Writes test footage."""
 
 import sys
+import threading
+from contextlib import contextmanager
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import av
@@ -48,3 +52,39 @@ def mask_text(mask):
 
 def mask_overlap(a, b):
     return (a & b).sum() / (a | b).sum()
+
+
+def write_encoded(path, frames, codec="libx264", times=None, pixels=("rgb24", "yuv420p"), prepare=None, **options):
+    """At 25 fps, or at `times`, in 25ths of a second. `prepare` may change the stream first."""
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream(codec, 25, {"g": "8", "qmax": "3", **options})
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
+        stream.codec_context.pix_fmt = pixels[1]
+        if prepare:
+            prepare(stream)
+        for time, pixel_values in zip(times or range(len(frames)), frames, strict=True):
+            frame = av.VideoFrame.from_ndarray(np.array(pixel_values), format=pixels[0])
+            frame.pts = time
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
+
+
+@contextmanager
+def serving(folder):
+    """The URL of a folder, as `python -m http.server` serves it."""
+
+    class Quiet(SimpleHTTPRequestHandler):
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Quiet, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def assert_one_line(run, message):
+    assert run.returncode != 0
+    assert message in run.stderr
+    assert len(run.stderr.splitlines()) == 1

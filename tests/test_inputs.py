@@ -1,9 +1,15 @@
+import pickle
+
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from PIL import Image
 
 from da_tracker import Tracker, TrackerError, TrackerGroup
+from da_tracker.geometry import overlap
 from da_tracker.inputs import as_frame, as_region
+from da_tracker.levels import Levels
 
 RGB = np.random.default_rng(0).integers(0, 256, (9, 11, 3), dtype=np.uint8)
 GREY = RGB[..., 0]
@@ -59,6 +65,8 @@ def test_bad_images(image, message):
     ("box", "message"),
     [
         ((1, 1, 0, 4), "empty"),
+        ((0.3, 0.3, 0.1, 0.3), "not fractions"),
+        ((0, 0.5, 1, 0.5), "not fractions"),
         ((5, 5, -3, 4), "must be positive"),
         ((1, np.nan, 3, 4), "finite"),
         ((11, 0, 3, 4), "wholly outside the 11x9 frame"),
@@ -90,6 +98,40 @@ def test_bad_regions(box, message):
 def test_bad_arguments(arguments, message):
     with pytest.raises(TrackerError, match=message):
         Tracker(**arguments)
+
+
+def test_images_up_to_the_limit_pass_pillows_own(tmp_path, monkeypatch):
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 20)  # as its default is to a frame of 16,384 pixels a side
+    for name in "large.png", "large.tif":
+        Image.fromarray(RGB).save(tmp_path / name, compression="tiff_lzw")
+        assert np.array_equal(as_frame(tmp_path / name), RGB)
+    assert Image.MAX_IMAGE_PIXELS == 20
+
+
+def test_deep_frames_track_as_their_8_bit_form_does(clip):
+    frames, boxes, _ = clip
+    grey = [frame[..., 1] for frame in frames]
+    deep = [(477 + 40 * index + frame * (99 / 255)).astype(np.uint16) for index, frame in enumerate(grey)]
+    for frame in deep:
+        frame[5, 5], frame[9, 9] = 65535, 0
+    plain, tracked = (Tracker("fast").track(images, boxes[0])[0] for images in (grey, deep))
+    assert overlap(tracked, boxes).mean() > overlap(plain, boxes).mean() - 0.04 > 0.6
+    group = TrackerGroup("fast")
+    group.add(Image.fromarray(deep[0].astype(np.int32)), boxes[0])
+    assert np.allclose([group.step(Image.fromarray(frame.astype(np.int32)))[1].box for frame in deep[1:]], tracked[1:])
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(st.integers(-9000, 50000), st.integers(60, 3000), st.integers(-400, 400))
+def test_deep_frames_keep_their_brightness(clip, level, span, drift):
+    """Whatever the level does, and when something hotter than the whole scene comes in."""
+    scene = (clip[0][0][..., 1] * (span / 255)).astype(np.int32) + level
+    first = as_frame(scene, levels := Levels()).astype(int)
+    assert np.ptp(first) == 255
+    later = scene + drift
+    later[:20, :20] += 2 * span
+    second = as_frame(later, pickle.loads(pickle.dumps(levels)))
+    assert np.abs(second - first)[30:].mean() < 12
 
 
 def test_the_name_follows_the_settings():

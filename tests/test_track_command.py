@@ -1,33 +1,29 @@
 import csv
 import json
+import os
 import shutil
 import signal
 import socket
 import subprocess
+import sys
 import threading
 import time
+from fractions import Fraction
 from pathlib import Path
 
 import av
 import numpy as np
 import pytest
-from clips import COMMAND, box_text, mask_overlap, write_images, write_video
+from clips import COMMAND, assert_one_line, box_text, mask_overlap, serving, write_encoded, write_images, write_video
 from PIL import Image
 
 from da_tracker.geometry import overlap
 from da_tracker.video.sources import open_source
-from da_tracker.video.threads import ahead
 
 
 @pytest.fixture
 def track(cli, clip):
     return lambda source, *more: cli("track", source, "--tracker", "fast", "--box", box_text(clip[1][0]), *more)
-
-
-def assert_one_line(run, message):
-    assert run.returncode != 0
-    assert message in run.stderr
-    assert len(run.stderr.splitlines()) == 1
 
 
 def test_boxes_and_a_browser_ready_overlay(track, video, clip, tmp_path):
@@ -65,7 +61,7 @@ def test_targets_that_come_and_go_in_every_format(track, video, tmp_path):
     rows = [json.loads(line) for line in (tmp_path / "a.JSONL").read_text().splitlines()]
     expected = [(1, 1), (2, 1), (3, 1), (3, 2), (4, 1), (4, 2), (5, 1), (6, 1)]
     assert [(int(row["frame"]), int(row["id"])) for row in table] == [(r["frame"], r["id"]) for r in rows] == expected
-    assert rows[3] == {"frame": 3, "id": 2, "box": [150, 40, 70, 60], "score": 1, "found": True}
+    assert rows[3] == {"frame": 3, "id": 2, "box": [150, 40, 70, 60], "score": 1, "found": True, "time": 0.08}
     assert [len((tmp_path / f"a_{target}.txt").read_text().splitlines()) for target in (1, 2)] == [6, 2]
     assert (
         track(video, *more, "--format", "mot").stdout.splitlines()[3] == "3,2,150.00,40.00,70.00,60.00,1.000,-1,-1,-1"
@@ -79,10 +75,39 @@ def test_start_and_end(cli, video, clip):
     assert overlap(rows[:, 2:6], clip[1][9:14]).min() > 0.7
 
 
-def test_phone_video_keeps_its_rotation(clip, tmp_path):
-    stored = [np.rot90(frame) for frame in clip[0][:2]]  # a player must turn these clockwise
-    upright = next(open_source(write_video(tmp_path / "phone.mp4", stored, rotation=-90)).read(0))
-    assert np.abs(upright.astype(int) - clip[0][0]).mean() < 5
+def test_times_for_frames_and_an_overlay_that_keeps_them(cli, clip, tmp_path):
+    def widen(stream):
+        stream.codec_context.sample_aspect_ratio = Fraction(4, 3)
+
+    video = write_encoded(tmp_path / "uneven.mp4", clip[0][:8], times=[0, 1, 2, 3, 10, 20, 30, 40], prepare=widen)
+    span = "--start", "0.07s", "--end", "0:01.2", "--video", tmp_path / "overlay.mp4"
+    run = cli("track", video, "--tracker", "fast", "--box", box_text(clip[1][2]), "--format", "csv", *span)
+    assert run.stdout.startswith("frame,id,x,y,w,h,score,found,time\n")
+    rows = np.loadtxt(run.stdout.splitlines()[1:], delimiter=",")
+    assert rows[:, [0, -1]].tolist() == [[3, 0.08], [4, 0.12], [5, 0.4], [6, 0.8], [7, 1.2]]
+    with av.open(str(tmp_path / "overlay.mp4")) as container:
+        assert container.streams.video[0].codec_context.sample_aspect_ratio == Fraction(4, 3)
+        assert [frame.time for frame in container.decode(video=0)] == pytest.approx(
+            [0, 0.04, 0.32, 0.72, 1.12], abs=1e-3
+        )
+
+
+def test_a_skipped_frame_keeps_the_lines_aligned(track, clip, tmp_path, caplog):
+    folder = write_images(tmp_path / "frames", clip[0][:6])
+    (folder / "0003.jpg").write_text("damaged")
+    lines = track(folder).stdout.splitlines()
+    assert len(lines) == 6
+    assert lines[2] == lines[1] != lines[3]
+    assert "skipped frame 3: cannot read the image" in caplog.text
+    assert [row[0] for row in track(folder, "--format", "csv").stdout.splitlines()[1:]] == list("12456")
+
+
+def test_names_that_are_not_utf_8(track, video, clip, tmp_path):
+    folder = write_images(tmp_path / os.fsdecode(b"caf\xe9"), clip[0][:3])
+    assert len(track(folder).stdout.splitlines()) == 3
+    source, overlay = shutil.copy(video, folder / os.fsdecode(b"\xe9.mp4")), folder / os.fsdecode(b"\xe8.mkv")
+    assert track(source, "--end", 3, "--video", overlay, "--out", overlay.with_suffix(".csv")).returncode == 0
+    assert open_source(overlay).count() == 3
 
 
 @pytest.mark.parametrize("name", ["cut.mp4", "cut.mkv", "cut.avi"])
@@ -102,6 +127,8 @@ def test_a_truncated_video_keeps_the_rows_so_far(name, track, clip, tmp_path):
         (["--box", "1,2,3"], "is not x,y,w,h"),
         (["--box", "900,900,5,5"], "wholly outside"),
         (["--box", "1,1,nan,5@7"], "finite"),
+        (["--box", "0.3,0.3,0.1,0.3"], "not fractions of the 320x180 frame"),
+        (["--start", "1.5"], "nor a time such as 12.5s"),
         (["--start", "99"], "past the end"),
         (["--set", "serch_pixels=128"], "did you mean 'search_pixels'"),
         (["--set", "seed=1"], "unknown setting"),
@@ -134,6 +161,13 @@ def test_an_output_never_replaces_an_input(track, video, tmp_path):
     source = Path(shutil.copy(video, tmp_path))
     (tmp_path / "link.mp4").symlink_to(source)
     assert_one_line(track(source, "--video", tmp_path / "link.mp4"), "also an input")
+    assert_one_line(track(source, "--video", tmp_path / "new/../clip.mp4"), "also an input")
+    assert_one_line(track(source.as_uri(), "--video", source), "also an input")
+    assert_one_line(track(f"cache://{source}", "--video", source), "does not exist")
+    (tmp_path / "list.ffconcat").write_text("ffconcat version 1.0\nfile 'clip.mp4'\n")
+    assert_one_line(track(tmp_path / "list.ffconcat", "--video", source), "also an input")
+    with serving(tmp_path) as url:
+        assert_one_line(track(f"{url}/clip.mp4", "--video", source), "the file that the URL serves")
     assert_one_line(track(source, "--masks", tmp_path), "not an empty folder")
     assert source.read_bytes() == video.read_bytes()
 
@@ -145,13 +179,14 @@ def test_a_full_disk(option, name, track, video, tmp_path):
     assert_one_line(track(video, option, tmp_path / name), "No space left")
 
 
-def test_ctrl_c_leaves_valid_files(clip, tmp_path):
-    source, rows = write_video(tmp_path / "long.mp4", (clip[0] + clip[0][::-1]) * 30), tmp_path / "rows.jsonl"
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_stopped_run_leaves_valid_files(ending, clip, tmp_path):
+    source, rows = write_video(tmp_path / "long.mp4", (clip[0] + clip[0][::-1]) * 12), tmp_path / "rows.jsonl"
     arguments = ["track", source, "--box", box_text(clip[1][0]), "--out", rows, "--video", tmp_path / "overlay.mp4"]
-    with subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen([*COMMAND, *arguments, "--tracker", "fast"], stderr=subprocess.PIPE, text=True) as process:
         while process.poll() is None and not (rows.exists() and rows.stat().st_size > 500):
             time.sleep(0.02)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(ending)
         assert "Traceback" not in process.stderr.read()
     assert process.returncode == 130
     count = len([json.loads(line) for line in rows.read_text().splitlines()])
@@ -172,18 +207,41 @@ def test_a_stream_is_live(track, clip, tmp_path):
     assert (run.returncode, numbers[0], numbers[-1]) == (0, 1, 24)
 
 
-def test_a_slow_reader_of_a_live_source_gets_the_first_and_the_newest():
-    produced = threading.Event()
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["http://HOST/user=a&password=SECRET"],
+        ["bob:SECRET@HOST/in.mp4"],
+        ["http://bob:x/SECRET@HOST/in.mp4"],
+        [" http://bob:my SECRET@HOST/in.mp4"],
+        ["http://HOST/in.mp4?key=a@SECRET"],
+        ["in.mp4", "http://bob:SECRET@HOST/in.mp4"],
+        ["in.mp4", "--start=http://bob:SECRET@HOST"],
+    ],
+)
+def test_errors_keep_passwords_to_themselves(arguments, track, tmp_path, monkeypatch):
+    with serving(tmp_path) as url:
+        monkeypatch.setenv("http_proxy", url)  # whatever FFmpeg takes for the host, the request comes here
+        run = track(*(argument.replace("HOST", url.removeprefix("http://")) for argument in arguments))
+    assert_one_line(run, "da-tracker: ")
+    assert "secret" not in run.stderr.lower()
 
-    def live():
-        yield from range(100)
-        produced.set()
 
-    items = ahead(live(), drop=True)
-    assert next(items) == 0
-    assert produced.wait(10)
-    assert list(items) == [99]
-    assert list(ahead(range(100))) == list(range(100))
+@pytest.mark.skipif(not shutil.which("xvfb-run"), reason="needs xvfb-run")
+def test_the_window_opens_under_xwayland(video, clip):
+    arguments = ["track", video, "--box", box_text(clip[1][0]), "--tracker", "fast", "--end", "3", "--show"]
+    environment = {**os.environ, "QT_QPA_PLATFORM": "wayland"}
+    run = subprocess.run(
+        ["xvfb-run", "-a", "timeout", "60", *COMMAND, *arguments], capture_output=True, env=environment
+    )
+    assert (run.returncode, len(run.stdout.splitlines())) == (0, 3)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a screen")
+def test_wayland_alone_is_no_screen(track, video, monkeypatch):
+    monkeypatch.delenv("DISPLAY", raising=False)
+    monkeypatch.setenv("WAYLAND_DISPLAY", "wayland-0")
+    assert_one_line(track(video, "--show"), "no X11 or XWayland")
 
 
 def test_demo(cli, tmp_path):

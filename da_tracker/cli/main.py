@@ -1,6 +1,9 @@
 """The command's options. Each subcommand imports what it needs when it runs, so that `--help` is instant."""
 
+import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +11,8 @@ import click
 
 from da_tracker import __version__, presets
 from da_tracker.cli.evaluate_options import evaluate
-from da_tracker.cli.options import COUNT, NAMES, PATH, tracker_arguments, tracker_options
-from da_tracker.errors import TrackerError
+from da_tracker.cli.options import NAMES, PATH, tracker_arguments, tracker_options
+from da_tracker.errors import TrackerError, without_secrets
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -41,8 +44,8 @@ def demo(tracker: str, video: Path, masks: bool, **options: Any) -> None:
 @click.option("--format", "form", type=click.Choice(["txt", "csv", "jsonl", "mot"], case_sensitive=False))
 @click.option("--video", type=PATH, help="Write the frames with the results drawn on them (.mp4).")
 @click.option("--masks", type=PATH, help="A folder for masks as PNG files. They are drawn in --video too.")
-@click.option("--start", type=COUNT, default=1, help="The first frame, counted from 1.")
-@click.option("--end", type=COUNT, help="The last frame.")
+@click.option("--start", default="1", metavar="WHEN", help="The first frame, from 1, or a time: 12.5s, 1:30.")
+@click.option("--end", metavar="WHEN", help="The last frame, or a time.")
 @click.option("--show", is_flag=True, help="Watch in a window. Q stops.")
 @tracker_options
 def track(
@@ -70,7 +73,8 @@ def vot_workspace(folder: Path, sequences: Path | None, stack: str | None) -> No
 
 def main() -> None:
     try:
-        command.main(prog_name="da-tracker", standalone_mode=False)
+        with _ending_as_on_ctrl_c():
+            command.main(prog_name="da-tracker", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message())
     except click.ClickException as error:
@@ -83,6 +87,35 @@ def main() -> None:
         _fail(f"{error.filename or 'cannot write the output'}: {error.strerror or error}", 1)
 
 
+@contextmanager
+def _ending_as_on_ctrl_c() -> Iterator[None]:
+    """When the process is told to end, or its terminal closes. Under nohup the latter stays ignored."""
+
+    def stop(*_: object) -> None:
+        for number in endings:  # a second signal must not break off the closing of files
+            signal.signal(number, lambda *_: None)
+        raise KeyboardInterrupt
+
+    endings = [
+        number
+        for number in signal.Signals
+        if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) == signal.SIG_DFL
+    ]
+    for number in endings:
+        signal.signal(number, stop)
+    try:
+        yield
+    finally:
+        for number in endings:
+            signal.signal(number, signal.SIG_DFL)
+
+
 def _fail(message: str, status: int) -> None:
-    click.echo(f"da-tracker: {message}", err=True)
+    for argument in sorted(sys.argv[1:], key=len, reverse=True):  # a URL may have been typed in any place
+        value = argument.partition("=")[2] if argument.startswith("--") else argument.strip()
+        if (shown := without_secrets(value)) != value:
+            for spelling in value, repr(value)[1:-1], str(Path(value)):
+                message = message.replace(spelling, shown)
+    with suppress(OSError):  # the terminal may be gone
+        click.echo(f"da-tracker: {message}", err=True)
     sys.exit(status)

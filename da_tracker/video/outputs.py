@@ -15,11 +15,11 @@ from da_tracker.files import replacing
 from da_tracker.geometry import Array
 from da_tracker.tracker import Result
 
-RowFormat = Callable[[int, int, Result], str]
+RowFormat = Callable[[int, float, int, Result], str]
 
 
 class Writer(Protocol):
-    def write(self, number: int, frame: Array, results: Mapping[int, Result]) -> None: ...
+    def write(self, number: int, frame: Array, results: Mapping[int, Result], time: float) -> None: ...
 
     def close(self) -> None: ...
 
@@ -28,22 +28,27 @@ def _box(result: Result) -> str:
     return ",".join(f"{value:.2f}" for value in result.box)
 
 
-def _json_row(number: int, target: int, result: Result) -> str:
+def _csv_row(number: int, time: float, target: int, result: Result) -> str:
+    return f"{number},{target},{_box(result)},{result.score:.3f},{result.found:d},{time:.3f}\n"
+
+
+def _json_row(number: int, time: float, target: int, result: Result) -> str:
     box, score = [round(value, 2) for value in result.box], round(result.score, 3)
-    return json.dumps({"frame": number, "id": target, "box": box, "score": score, "found": result.found}) + "\n"
+    row = {"frame": number, "id": target, "box": box, "score": score, "found": result.found, "time": round(time, 3)}
+    return json.dumps(row) + "\n"
 
 
-def _mot_row(number: int, target: int, result: Result) -> str:
+def _mot_row(number: int, time: float, target: int, result: Result) -> str:
     return f"{number},{target},{_box(result)},{result.score:.3f},-1,-1,-1\n" if result.found else ""
 
 
 ROW_FORMATS: dict[str, RowFormat] = {
-    "txt": lambda number, target, result: f"{_box(result)}\n",
-    "csv": lambda number, target, result: f"{number},{target},{_box(result)},{result.score:.3f},{result.found:d}\n",
+    "txt": lambda number, time, target, result: f"{_box(result)}\n",
+    "csv": _csv_row,
     "jsonl": _json_row,
     "mot": _mot_row,
 }
-_HEADERS = {"csv": "frame,id,x,y,w,h,score,found\n"}
+_HEADERS = {"csv": "frame,id,x,y,w,h,score,found,time\n"}
 
 
 class RowWriter:
@@ -52,10 +57,16 @@ class RowWriter:
     def __init__(self, path: Path | None, form: str, only: int | None = None) -> None:
         self._file = io.FileIO(path, "w") if path else None
         self._row, self._only = ROW_FORMATS[form], only
+        self._every_frame, self._last = form == "txt", (0, "")
         self._append(_HEADERS.get(form, ""))
 
-    def write(self, number: int, frame: Array, results: Mapping[int, Result]) -> None:
-        self._append("".join(self._row(number, *item) for item in results.items() if self._only in (None, item[0])))
+    def write(self, number: int, frame: Array, results: Mapping[int, Result], time: float) -> None:
+        rows = "".join(self._row(number, time, *item) for item in results.items() if self._only in (None, item[0]))
+        last_number, last_rows = self._last
+        # Plain boxes are numbered by their lines, so a frame that was skipped repeats the line before it.
+        skipped = number - last_number - 1 if self._every_frame and rows else 0
+        self._append(last_rows * skipped + rows)
+        self._last = number, rows
 
     def close(self) -> None:
         if self._file:
@@ -77,7 +88,7 @@ class MaskWriter:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def write(self, number: int, frame: Array, results: Mapping[int, Result]) -> None:
+    def write(self, number: int, frame: Array, results: Mapping[int, Result], time: float) -> None:
         for target, result in results.items():
             assert result.mask is not None
             with replacing(self._folder / str(target) / f"{number:06}.png") as scratch:
@@ -87,20 +98,24 @@ class MaskWriter:
         pass
 
 
-def check_outputs(outputs: Sequence[Path], inputs: Iterable[Path]) -> None:
+def check_outputs(outputs: Sequence[Path], inputs: Iterable[Path], remote_size: int | None = None) -> None:
     """Refuse, before anything is touched, an output that is an input, is named twice or cannot be written."""
-    if len({path.resolve() for path in outputs}) < len(outputs):
+    resolved = [Path(os.path.realpath(path)) for path in outputs]  # new/../a is a, as soon as new is made
+    if len(set(resolved)) < len(outputs):
         raise TrackerError("two outputs have the same path: give each its own")
-    existing = [path for path in outputs if path.exists()]
+    existing = [path for path in dict.fromkeys([*outputs, *resolved]) if path.exists()]
     for source in inputs:
         for path in existing:
             if path.samefile(source):
                 raise TrackerError(f"the output {path} is also an input: choose another name")
+    for path in existing:
+        if path.stat().st_size == remote_size:
+            raise TrackerError(f"the output {path} seems to be the file that the URL serves: choose another name")
     for path in outputs:
+        path.parent.mkdir(parents=True, exist_ok=True)
         if path.is_dir():
             raise TrackerError(f"cannot write {path}: it is a folder")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if path in existing:
+        if path.exists():
             os.close(os.open(path, os.O_WRONLY | os.O_APPEND))
         elif not path.is_symlink():
             path.touch()

@@ -1,6 +1,7 @@
 """The window in which a user draws boxes and watches."""
 
 import os
+import subprocess
 import sys
 from collections.abc import Mapping
 
@@ -9,6 +10,7 @@ import cv2
 from da_tracker.errors import TrackerError
 from da_tracker.geometry import Array, Box
 from da_tracker.tracker import Result
+from da_tracker.video.frames import shrunk
 from da_tracker.video.overlay import draw
 
 _TITLE = "da-tracker"
@@ -17,7 +19,15 @@ _ESCAPE = 27
 
 
 def has_screen() -> bool:
-    return sys.platform != "linux" or bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+    """On Linux, OpenCV's windows need X11, and abort the process without it. So another process tries first."""
+    if sys.platform != "linux":
+        return True
+    if not os.environ.get("DISPLAY"):
+        return False
+    if os.environ.get("QT_QPA_PLATFORM", "").startswith("wayland"):
+        os.environ["QT_QPA_PLATFORM"] = "xcb"  # through XWayland
+    trial = subprocess.run([sys.executable, "-c", "import cv2; cv2.namedWindow('trial')"], capture_output=True)
+    return trial.returncode == 0
 
 
 def ask_for_box(frame: Array) -> Box:
@@ -34,7 +44,7 @@ def ask_for_box(frame: Array) -> Box:
 class Viewer:
     """Shows each frame. Q or Escape stops the run as Ctrl-C does."""
 
-    def write(self, number: int, frame: Array, results: Mapping[int, Result]) -> None:
+    def write(self, number: int, frame: Array, results: Mapping[int, Result], time: float) -> None:
         cv2.imshow(_TITLE, _fitted(draw(frame, results))[0])
         if cv2.waitKey(1) in (ord("q"), _ESCAPE):
             raise KeyboardInterrupt
@@ -44,5 +54,5 @@ class Viewer:
 
 
 def _fitted(frame: Array) -> tuple[Array, float]:
-    zoom = min(1.0, _LONGEST_SIDE / max(frame.shape))
-    return cv2.cvtColor(cv2.resize(frame, None, fx=zoom, fy=zoom), cv2.COLOR_RGB2BGR), zoom
+    picture = shrunk(frame, _LONGEST_SIDE)
+    return cv2.cvtColor(picture, cv2.COLOR_RGB2BGR), max(picture.shape[:2]) / max(frame.shape[:2])

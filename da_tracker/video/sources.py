@@ -1,66 +1,72 @@
 """One frame iterator for video files, image folders, cameras and streams."""
 
+import os
 import re
-from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass
+import time
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from fractions import Fraction
-from functools import partial
-from itertools import islice
+from itertools import count, groupby
 from pathlib import Path
+from urllib.parse import unquote
 
-import av
 import cv2
-import numpy as np
 
-from da_tracker.errors import TrackerError
+from da_tracker.errors import TrackerError, without_secrets
 from da_tracker.geometry import Array
-from da_tracker.inputs import read_image
+from da_tracker.images import pages_of, read_pages
+from da_tracker.inputs import as_frame
+from da_tracker.levels import Levels
+from da_tracker.video.decoding import of_video
+from da_tracker.video.frames import DEFAULT_RATE, Frame, Frames, Moment, Skips, Source, compare, resized
 
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"}
-DEFAULT_RATE = Fraction(30)
-STREAM_TIMEOUT = 15
-"""Seconds without data before a stream counts as broken."""
+__all__ = ["DEFAULT_RATE", "Source", "files_in", "images_in", "natural_order", "of_images", "open_source"]
 
-Frames = Generator[Array, None, None]
+STACK_SUFFIXES = {".tif", ".tiff"}
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".ppm", ".pgm", *STACK_SUFFIXES}
+CAMERA_PATIENCE = 0.1
+"""Seconds that a tracker may lag: someone is probably watching."""
 
-
-@dataclass(frozen=True)
-class Source:
-    read: Callable[[int], Frames]
-    """RGB frames, after skipping as many as it is given."""
-    rate: Fraction = DEFAULT_RATE
-    length: int | None = None
-    live: bool = False
-    files: Sequence[Path] = ()
+# FFmpeg's other protocols, such as cache: and concat:, would read local files that an output could then replace.
+_NETWORK_URL = re.compile(r"(https?|rtsps?|rtmp[est]{0,2}|s?rtp|srt|rist|tcp|tls|udp|udplite|mms[ht]|s?ftp)://", re.I)
+_DECIMAL = r"(?<![\d.])\d+\.\d+(?!\.?\d)"
 
 
-def open_source(name: str | Path) -> Source:
-    path = Path(name)
-    if path.is_dir():
+def open_source(name: str | os.PathLike[str]) -> Source:
+    path, text = Path(name), os.fspath(name).strip()
+    if not os.path.exists(path) and (local := re.match(r"file:(?://(?:localhost)?(?=/))?(.+)", text, re.I)):
+        path = Path(local[1] if os.path.exists(local[1]) else unquote(local[1], errors="surrogateescape"))
+    if os.path.isdir(path):
         return of_images(images_in(path))
-    if path.exists():
-        return _of_video(str(path.absolute()), files=[path])
-    if str(name).isdigit():
-        return _of_camera(int(str(name)))
-    if re.match(r"\w+://", str(name)):
-        return _of_video(str(name), files=[])
-    raise TrackerError(f"{name} does not exist: give a video file, an image folder, a camera index or a stream URL")
+    if os.path.exists(path):
+        return of_images([path]) if path.suffix.lower() in STACK_SUFFIXES else of_video(path)
+    if re.fullmatch(r"\d{1,9}", text):
+        return _of_camera(int(text))
+    if scheme := _NETWORK_URL.match(text):
+        return of_video(scheme[0].lower() + text[scheme.end() :])
+    raise TrackerError(
+        f"{without_secrets(text)} does not exist: give a video file, an image folder, a camera index or a stream URL"
+    )
 
 
-def natural_order(path: Path) -> list[str | int]:
-    """Sorts frame2 before Frame10."""
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", str(path).casefold()))]
+def natural_order(path: Path, decimals: bool = False) -> list[str | Decimal]:
+    """Sorts frame2 before Frame10, and with `decimals` t0.25 before t0.5."""
+    parts = re.split(rf"({_DECIMAL}|\d+)" if decimals else r"(\d+)", str(path).casefold())
+    return [Decimal(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
 def files_in(folder: Path, suffixes: set[str]) -> list[Path]:
     """The visible files with one of these suffixes, in natural order."""
     files = [path for path in folder.iterdir() if path.suffix.lower() in suffixes and not path.name.startswith(".")]
-    return sorted(files, key=natural_order)
+    # Nobody writes the fraction .10 beside .9: there, what follows the point is a counter.
+    tails = {number.partition(".")[2] for path in files for number in re.findall(_DECIMAL, path.stem)[-1:]}
+    counters = len(set(map(len, tails))) > 1 and any(len(tail) > 1 and tail.endswith("0") for tail in tails)
+    return sorted(files, key=lambda path: natural_order(Path(path.name), decimals=not counters))
 
 
 def images_in(folder: Path) -> list[Path]:
-    """The frames in a folder, or in its `img` or `color` subfolder. Beside numbered images, others are strays."""
-    for candidate in (folder / "img", folder / "color", folder):
+    """The frames in a folder, or in a subfolder that data sets use. Beside numbered images, others are strays."""
+    for candidate in (folder / "img", folder / "imgs", folder / "color", folder):
         if candidate.is_dir() and (images := files_in(candidate, IMAGE_SUFFIXES)):
             numbered = [image for image in images if re.search(r"\d", image.stem)]
             return numbered if 2 * len(numbered) > len(images) else images
@@ -68,73 +74,60 @@ def images_in(folder: Path) -> list[Path]:
 
 
 def of_images(files: Sequence[Path]) -> Source:
+    """Every page of a TIFF is a frame."""
     if not files:
         raise TrackerError(f"the folder holds no images ({' '.join(sorted(IMAGE_SUFFIXES))})")
-    return Source(lambda skip: (read_image(path) for path in files[skip:]), length=len(files), files=files)
+    pages = [
+        (path, page) for path in files for page in (pages_of(path) if path.suffix.lower() in STACK_SUFFIXES else [0])
+    ]
+    skips, shape = Skips(), list[int]()
+
+    def pictures(first: int) -> Iterator[tuple[int, Array]]:
+        for path, group in groupby(enumerate(pages[first - 1 :], first), key=lambda item: item[1][0]):
+            waiting = {number: page for number, (_, page) in group}
+            try:
+                for number, pixels in zip(list(waiting), read_pages(path, list(waiting.values())), strict=True):
+                    del waiting[number]
+                    yield number, pixels
+            except TrackerError as error:
+                if 1 in waiting or len(pages) in waiting:
+                    raise
+                skips.report(min(waiting), max(waiting), str(error))
+
+    def frames(start: Moment) -> Frames:
+        levels = Levels()
+        first = next((n for n in range(1, len(pages) + 1) if compare(n, _time_of(n), start) >= 0), len(pages) + 1)
+        if first > 1 and not shape:
+            next(frames(1))
+        for number, pixels in pictures(first):
+            shape[:] = shape or pixels.shape
+            yield Frame(number, _time_of(number), resized(as_frame(pixels, levels), shape))
+
+    return Source(frames, length=len(pages), files=files, count=lambda: len(pages))
+
+
+def _time_of(image_number: int) -> float:
+    return (image_number - 1) / float(DEFAULT_RATE)
 
 
 def _of_camera(index: int) -> Source:
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    getattr(cv2.utils, "logging", cv2).setLogLevel(0)  # silent; the function moved after OpenCV 4.12
     camera = cv2.VideoCapture(index)
     if not camera.isOpened():
         raise TrackerError(f"camera {index} cannot be opened: check that it is connected and not in use")
 
-    def read(skip: int) -> Frames:
-        count = 0
+    def frames(start: Moment) -> Frames:
         try:
-            while (frame := camera.read()[1]) is not None:
-                if (count := count + 1) > skip:
-                    yield cv2.cvtColor(frame, cv2.COLOR_BGR2RGB)
+            for number in count(1):
+                if (pixels := camera.read()[1]) is None:
+                    raise TrackerError(f"camera {index} stopped after {number - 1} frames")
+                now = time.monotonic()
+                if number == 1:
+                    began, shape = now, pixels.shape
+                if compare(number, now - began, start) >= 0:
+                    yield Frame(number, now - began, resized(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB), shape))
         finally:
             camera.release()
-        raise TrackerError(f"camera {index} stopped after {count} frames")
 
-    return Source(read, Fraction(camera.get(cv2.CAP_PROP_FPS)).limit_denominator(1001) or DEFAULT_RATE, live=True)
-
-
-def _of_video(location: str, files: list[Path]) -> Source:
-    name = str(files[0]) if files else re.sub(r"(?<=://)[^/]*@|\?.*", "", location)  # no passwords in messages
-    try:
-        container = av.open(location, timeout=None if files else STREAM_TIMEOUT)
-    except av.FFmpegError as error:
-        cause = "it is empty, truncated or no video" if isinstance(error, ValueError | EOFError) else error.strerror
-        raise TrackerError(f"cannot open {name}: {cause} (0 frames were read)") from error
-    if not container.streams.video:
-        raise TrackerError(f"{name} holds no video")
-    stream = container.streams.video[0]
-    stream.codec_context.thread_type = "AUTO"
-    stated = (stream.average_rate if stream.frames else None) or stream.guessed_rate or DEFAULT_RATE
-    rate = Fraction(stated.numerator, stated.denominator)
-    live = not files and container.duration is None
-    return Source(partial(_decode, container, name, rate), rate, stream.frames or None, live, files)
-
-
-def _decode(container: av.container.InputContainer, name: str, rate: Fraction, skip: int) -> Frames:
-    stream, converter = container.streams.video[0], av.video.reformatter.VideoReformatter()
-    count, packets, reached = 0, 0, 0.0
-    with container:
-        try:
-            for packet in container.demux():
-                if packet.pts is not None and packet.time_base:
-                    reached = max(reached, float((packet.pts + (packet.duration or 0)) * packet.time_base))
-                if packet.stream_index != stream.index:
-                    continue
-                packets += bool(packet.size) and not packet.is_corrupt
-                for frame in stream.decode(packet):
-                    if (count := count + 1) > skip:
-                        pixels = converter.reformat(frame, format="rgb24").to_ndarray()
-                        yield np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))
-        except av.FFmpegError as error:
-            raise TrackerError(f"{name} is truncated or broken ({error.strerror}): {count} frames were read") from error
-        # A cut file often just ends, so compare with what its header promised.
-        if stream.frames:
-            cut = packets < stream.frames and reached < (stream.frames - 0.5) / rate
-        else:
-            cut = reached < (container.duration or 0) / av.time_base - 0.25 - 1 / rate
-    if cut or not count:
-        raise TrackerError(f"{name} is truncated: {count} frames were read")
-
-
-def numbered(source: Source, first: int = 1, last: int | None = None) -> Generator[tuple[int, Array], None, None]:
-    """Frames `first` to `last` with their numbers, which count from 1."""
-    yield from enumerate(islice(source.read(first - 1), None if last is None else last - first + 1), first)
+    rate = Fraction(max(camera.get(cv2.CAP_PROP_FPS), 0)).limit_denominator(1001) or DEFAULT_RATE
+    return Source(frames, rate, patience=CAMERA_PATIENCE)

@@ -7,7 +7,7 @@ import numpy as np
 
 from da_tracker import presets
 from da_tracker.geometry import Array
-from da_tracker.inputs import as_frame
+from da_tracker.inputs import ImageLike, as_pixels
 from da_tracker.tracker import Tracker
 
 
@@ -18,11 +18,11 @@ class OpenCVTracker:
         self._tracker = Tracker(name, **options)
         self._score = 0.0
 
-    def init(self, frame: Array, box: Any) -> None:
-        self._score = self._tracker.init(_rgb(frame), box).score
+    def init(self, image: ImageLike, boundingBox: Any) -> None:
+        self._score = self._tracker.init(from_bgr(image), boundingBox).score
 
-    def update(self, frame: Array) -> tuple[bool, tuple[int, int, int, int]]:
-        result = self._tracker.step(_rgb(frame))
+    def update(self, image: ImageLike) -> tuple[bool, tuple[int, int, int, int]]:
+        result = self._tracker.step(from_bgr(image))
         self._score = result.score
         x, y, w, h = map(round, result.box)
         return result.found, (x, y, max(w, 1), max(h, 1))
@@ -31,5 +31,9 @@ class OpenCVTracker:
         return self._score
 
 
-def _rgb(frame: Array) -> Array:
-    return cv2.cvtColor(as_frame(frame), cv2.COLOR_BGR2RGB) if isinstance(frame, np.ndarray) else as_frame(frame)
+def from_bgr(image: ImageLike) -> Array:
+    """RGB at the image's own depth. Only an array is taken to be in OpenCV's order."""
+    pixels = as_pixels(image)
+    if not isinstance(image, np.ndarray) or pixels.ndim < 3 or pixels.shape[2] < 3:
+        return pixels
+    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB) if pixels.dtype == np.uint8 else pixels[..., 2::-1]

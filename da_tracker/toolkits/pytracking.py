@@ -4,7 +4,8 @@ from typing import Any
 
 from da_tracker import presets
 from da_tracker.geometry import Array
-from da_tracker.tracker import Tracker
+from da_tracker.toolkits.opencv import from_bgr
+from da_tracker.tracker import Result, Tracker
 
 
 class Parameters:
@@ -14,6 +15,8 @@ class Parameters:
         self.arguments = {"name": name, **options}
         self.visualization = False
         self.debug = 0
+        self.object_presence_score_threshold = 0.5  # where `found` turns true
+        self.vot_anno_conversion_type = "preserve_area"  # how its VOT runner makes a box of a polygon
 
     def get(self, name: str, default: Any = None) -> Any:
         return getattr(self, name, default)
@@ -32,17 +35,27 @@ class PytrackingTracker:
     def predicts_segmentation_mask(self) -> bool:
         return bool(self.params.arguments.get("masks"))
 
+    def initialize_features(self) -> None:
+        """Load the networks, which stay cached. No tracker is kept, because pytracking deep-copies this object next."""
+        Tracker(**self.params.arguments)
+
     def initialize(self, image: Array, info: dict[str, Any]) -> dict[str, Any]:
-        # Built here because pytracking deep-copies a tracker before starting it. The networks load only once.
         self._tracker = Tracker(**self.params.arguments)
         mask = info.get("init_mask")
-        self._tracker.init(image, info["init_bbox"] if mask is None else mask)
-        return {}
+        return _output(self._tracker.init(self._rgb(image), info["init_bbox"] if mask is None else mask))
 
     def track(self, image: Array, info: dict[str, Any] | None = None) -> dict[str, Any]:
-        result = self._tracker.step(image)
-        output = {"target_bbox": list(result.box), "object_presence_score": result.score}
-        return output if result.mask is None else {**output, "segmentation": result.mask.astype("uint8")}
+        return _output(self._tracker.step(self._rgb(image)))
 
     def visdom_draw_tracking(self, *args: Any, **kwargs: Any) -> None:
         """pytracking calls this in debug mode. There is nothing of ours to draw."""
+
+    def _rgb(self, image: Array) -> Array:
+        """The video and webcam runners pass BGR. They alone name the tracker in its parameters, but not the run."""
+        return from_bgr(image) if self.params.has("tracker_name") and not self.params.has("run_id") else image
+
+
+def _output(result: Result) -> dict[str, Any]:
+    """The same keys on every frame: pytracking merges a new object's output with that of those it is tracking."""
+    output = {"target_bbox": list(result.box), "object_presence_score": result.score}
+    return output if result.mask is None else {**output, "segmentation": result.mask.astype("uint8")}

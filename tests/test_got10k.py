@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from clips import ROOT, write_images
 
-from da_tracker import Tracker
+from da_tracker import Tracker, TrackerError
 from da_tracker.toolkits import got10k_experiments as got10k
 
 NAME = "da_tracker_fast"
@@ -21,13 +21,18 @@ def in_scratch_folder(tmp_path, monkeypatch):
 
 
 def run(experiment):
-    experiment.run(Tracker("fast"))
-    return experiment.report([NAME])[NAME]
+    experiment.run(tracker := Tracker("fast"))
+    return experiment.report([tracker.name])[tracker.name]
+
+
+def results_of(experiment):
+    return f"results/{experiment}/{Tracker('fast').name}"
 
 
 def our_figures(cli, data, results, tmp_path):
     assert cli("evaluate", data, "--results", results, "--out", "ours").returncode == 0
-    return json.loads((tmp_path / "ours/report.json").read_text())["trackers"][NAME]
+    (figures,) = json.loads((tmp_path / "ours/report.json").read_text())["trackers"].values()
+    return figures
 
 
 @pytest.mark.parametrize("version", [2013, 2015, "tb50"])
@@ -35,9 +40,24 @@ def test_otb_and_our_scores_of_it(version, clip, cli, tmp_path):
     write_images(tmp_path / "OTB/Bolt/img", clip[0][:10], clip[1][:10])
     write_images(tmp_path / "OTB/Deer/img", clip[0][::4], clip[1][::4] + 4)
     theirs = run(got10k.ExperimentOTB(tmp_path / "OTB", version))["overall"]
-    ours = our_figures(cli, "OTB", f"results/OTB{version}/{NAME}", tmp_path)
+    ours = our_figures(cli, "OTB", results_of(f"OTB{version}"), tmp_path)
     assert theirs["success_score"] > 0.6
     assert (ours["auc"], ours["precision"]) == pytest.approx((theirs["success_score"], theirs["precision_score"]))
+
+
+@pytest.mark.parametrize(
+    ("experiment", "options", "message"),
+    [
+        (got10k.ExperimentOTB, {}, "no sequences"),
+        (got10k.ExperimentUAV123, {}, "no sequences"),
+        (got10k.ExperimentOTB, {"version": 2014}, "must be one of"),
+        (got10k.ExperimentUAV123, {"version": "UAV20"}, "did you mean"),
+    ],
+)
+def test_a_wrong_folder_or_version_is_named(experiment, options, message, tmp_path):
+    with pytest.raises(TrackerError, match=message):
+        experiment(tmp_path, **options)
+    assert not list(tmp_path.iterdir())
 
 
 def test_uav123(clip, cli, tmp_path):
@@ -47,7 +67,7 @@ def test_uav123(clip, cli, tmp_path):
     (tmp_path / "uav/anno/UAV123").mkdir(parents=True)
     np.savetxt(tmp_path / "uav/anno/UAV123/uav2.txt", boxes, delimiter=",")
     theirs = run(got10k.ExperimentUAV123(tmp_path / "uav"))["overall"]
-    assert our_figures(cli, "uav", f"results/UAV123/{NAME}", tmp_path)["auc"] == pytest.approx(theirs["success_score"])
+    assert our_figures(cli, "uav", results_of("UAV123"), tmp_path)["auc"] == pytest.approx(theirs["success_score"])
 
 
 def test_got10k_reads_the_results_that_we_write(clip, cli, tmp_path):
@@ -66,8 +86,8 @@ def test_got10k_reads_the_results_that_we_write(clip, cli, tmp_path):
 def test_dtb70_through_the_script(clip, tmp_path):
     write_images(tmp_path / "dtb/head/img", clip[0][:6], clip[1][:6])
     subprocess.run([sys.executable, ROOT / "integration/got10k_scripts/run_experiment.py", "dtb70", "dtb"], check=True)
-    report = json.loads((tmp_path / "reports/DTB70/da_tracker/performance.json").read_text())
-    assert report["da_tracker"]["overall"]["success_score"] > 0.7
+    (path,) = tmp_path.glob("reports/DTB70/da_tracker-*/performance.json")
+    assert json.loads(path.read_text())[path.parent.name]["overall"]["success_score"] > 0.7
 
 
 def test_vot_with_a_failure(clip, tmp_path):
@@ -80,6 +100,6 @@ def test_vot_with_a_failure(clip, tmp_path):
     (folder.parent / "list.txt").write_text("head\n")
     (folder / "occlusion.tag").write_text("0\n" * 23 + "1\n")
     report = run(got10k.ExperimentVOT(tmp_path / "vot"))
-    assert (tmp_path / f"results/VOT2017/{NAME}/baseline/head/head_001.txt").read_text().splitlines()[3] == "2"
+    assert (tmp_path / results_of("VOT2017") / "baseline/head/head_001.txt").read_text().splitlines()[3] == "2"
     assert report["accuracy"] > 0.6
     assert report["robustness"] > 0

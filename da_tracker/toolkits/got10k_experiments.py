@@ -1,52 +1,63 @@
 """got10k's experiments, mended where they fail on today's NumPy, on partial data or without a network."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import numpy as np
 from got10k import datasets, experiments
 from got10k.experiments import ExperimentDTB70, ExperimentGOT10k
 from got10k.utils.metrics import poly_iou
 
-from da_tracker.errors import TrackerError
+from da_tracker.errors import TrackerError, unknown
+from da_tracker.evaluation.metrics import ERROR_THRESHOLDS, OVERLAP_THRESHOLDS
 
 __all__ = ["ExperimentDTB70", "ExperimentGOT10k", "ExperimentOTB", "ExperimentUAV123", "ExperimentVOT"]
 
-
-@contextmanager
-def _as_it_is(dataset: type) -> Iterator[None]:
-    """Let got10k build this data set from whatever is on disk: no download, and no check that it is whole."""
-    with mock.patch.multiple(dataset, create=True, _download=mock.DEFAULT, _check_integrity=mock.DEFAULT):
-        yield
+_OTB_VERSIONS = 2013, 2015, "otb2013", "otb2015", "tb50", "tb100"
+_UAV_VERSIONS = "UAV123", "UAV20L"
 
 
-def _require_sequences(experiment: Any, root_dir: str | Path) -> None:
-    if not len(experiment.dataset):
-        raise TrackerError(f"no sequences of this data set in {root_dir}")
+class _Partial:
+    """A got10k data set made of whatever is on disk."""
+
+    def _check_integrity(self, root_dir: str, version: int | str) -> None:
+        """It need not be whole."""
+
+
+class _OTB(_Partial, datasets.OTB):
+    pass
+
+
+class _UAV123(_Partial, datasets.UAV123):
+    pass
+
+
+def _set_up(experiment: Any, dataset: Any, name: str, result_dir: str = "results", report_dir: str = "reports") -> None:
+    """In place of got10k's constructors, which accept no data set but their own."""
+    if not len(dataset):
+        raise TrackerError(f"no sequences of this data set in {dataset.root_dir}")
+    experiment.dataset = dataset
+    experiment.result_dir, experiment.report_dir = os.path.join(result_dir, name), os.path.join(report_dir, name)
+    experiment.nbins_iou, experiment.nbins_ce = len(OVERLAP_THRESHOLDS), len(ERROR_THRESHOLDS)
 
 
 class ExperimentOTB(experiments.ExperimentOTB):
     """Runs the sequences that are present. With `download=True` it first fetches the others, as got10k's does."""
 
     def __init__(self, root_dir: str | Path, version: int | str = 2015, download: bool = False, **folders: str) -> None:
-        if download:
-            datasets.OTB(os.fspath(root_dir), version, download=True)
-        with _as_it_is(datasets.OTB):
-            super().__init__(os.fspath(root_dir), version, **folders)
-        _require_sequences(self, root_dir)
+        if version not in _OTB_VERSIONS:
+            raise TrackerError(f"OTB's version must be one of {_OTB_VERSIONS}, not {version!r}")
+        _set_up(self, _OTB(os.fspath(root_dir), version, download), f"OTB{version}", **folders)
 
 
 class ExperimentUAV123(experiments.ExperimentUAV123):
     """Accepts a root that holds only `anno` and `data_seq`."""
 
     def __init__(self, root_dir: str | Path, version: str = "UAV123", **folders: str) -> None:
-        with _as_it_is(datasets.UAV123):
-            super().__init__(os.fspath(root_dir), version, **folders)
-        _require_sequences(self, root_dir)
+        if version.upper() not in _UAV_VERSIONS:
+            raise unknown("version", version, _UAV_VERSIONS)
+        _set_up(self, _UAV123(os.fspath(root_dir), version.upper()), version.upper(), **folders)
 
 
 class ExperimentVOT(experiments.ExperimentVOT):

@@ -1,7 +1,9 @@
 """The real toolkit, offline. It exits 0 when a tracker fails, so these tests read its files."""
 
+import configparser
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -10,12 +12,21 @@ from pathlib import Path
 import numpy as np
 import pytest
 from clips import ROOT, mask_text, write_images
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
 
-from da_tracker.toolkits.vot_workspace import registry
+from da_tracker.toolkits.vot_registry import Options, registry
+from da_tracker.toolkits.vot_results import set_stale_aside
 
 OLD_TOOLKIT = Path(sys.prefix) / "vot-0.7.4"
 LAUNCHER = "import vot.utilities.cli as cli; cli.check_updates = lambda: (False, None); cli.main()"
 NAME = "da_tracker_fast"
+STALE = "1\n" + "5,5,9,9\n" * 11
+
+needs_old_toolkit = pytest.mark.skipif(
+    not OLD_TOOLKIT.is_dir(), reason="needs vot-toolkit 0.7.4, which `make test` installs"
+)
 
 
 def vot(workspace, *arguments, old=False):
@@ -83,7 +94,7 @@ def test_masks_late_objects_and_absence(cli, clip, tmp_path):
     assert analysis(workspace)["multiobject"]["results"][0][0][0] > 0.5
 
 
-@pytest.mark.skipif(not OLD_TOOLKIT.is_dir(), reason="needs vot-toolkit 0.7.4, which `make test` installs")
+@needs_old_toolkit
 def test_short_term_experiments_on_the_older_toolkit(workspace):
     shutil.copy(ROOT / "integration/vot_stacks/shortterm.yaml", workspace / "stack.yaml")
     truth = workspace / "sequences/video/groundtruth.txt"
@@ -112,6 +123,90 @@ def test_stray_output_cannot_break_the_protocol(workspace):
     (workspace / "trackers.ini").write_text(text)
     vot(workspace, "evaluate", NAME)
     assert len(list(workspace.glob(f"results/{NAME}/unsupervised/*/*_001.txt"))) == 2
+
+
+@settings(max_examples=50, deadline=None, derandomize=True)
+@given(st.text(" '\"\\%$#;=()é/a", min_size=1))
+def test_any_interpreter_path_stays_one_word(path):
+    parser = configparser.ConfigParser()
+    parser.read_string(registry(path))
+    assert shlex.split(parser[NAME]["python"]) == [path]
+
+
+@pytest.mark.parametrize("old", [False, pytest.param(True, marks=needs_old_toolkit)])
+def test_the_server_starts_from_an_awkward_path_with_the_users_libraries(old, cli, dataset, tmp_path, monkeypatch):
+    python, workspace = tmp_path / "Bob's 100% env" / "python", tmp_path / "it's mine"
+    python.parent.mkdir()
+    python.write_text(f'#!/bin/sh\necho "$LD_LIBRARY_PATH" > "$0.saw"\nexec {shlex.quote(sys.executable)} "$@"\n')
+    python.chmod(0o755)
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "executable", str(python))
+        advice = cli("vot-workspace", workspace, "--sequences", dataset / "images").stdout
+    assert shlex.split(advice.partition("Next:")[2]) == ["vot", "evaluate", "--workspace", str(workspace), "da_tracker"]
+    monkeypatch.setenv("LD_LIBRARY_PATH", "/my libraries:/more")
+    vot(workspace, "evaluate", NAME, old=old)
+    assert len((workspace / f"results/{NAME}/unsupervised/images/images_001.txt").read_text().splitlines()) == 12
+    assert "/my libraries:/more:" in python.with_suffix(".saw").read_text()
+
+
+def store_stale_result(workspace):
+    """Of the first sequence, by another version."""
+    set_stale_aside(workspace, Options("fast", "guess", "auto"))
+    record = workspace / f"origins/{NAME}.json"
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"version": "0.0.1"}))
+    result = workspace / f"results/{NAME}/unsupervised/images/images_001.txt"
+    result.parent.mkdir(parents=True, exist_ok=True)
+    result.write_text(STALE)
+    return result.relative_to(workspace / "results" / NAME)
+
+
+def test_old_results_are_never_mixed_with_new_ones(workspace):
+    result = store_stale_result(workspace)
+    workspace = workspace.rename(workspace.with_name("moved"))
+    assert "run vot evaluate again" in vot(workspace, "evaluate", NAME)
+    assert (workspace / f"earlier/{NAME}@1" / result).read_text() == STALE
+    assert not list(workspace.glob("results/**/*.txt"))
+
+    store_stale_result(workspace)
+    assert "run vot evaluate again" not in vot(workspace, "evaluate", "--force", NAME)
+    assert (workspace / f"earlier/{NAME}@2" / result).read_text() == STALE
+    assert len(list(workspace.glob(f"results/{NAME}/*/*/*_001.txt"))) == 2
+
+
+def test_checking_a_workspace_moves_only_what_is_stale(cli, workspace):
+    result = store_stale_result(workspace)
+    for path in "results/another/kept", "cache/analysis/stale":
+        (workspace / path).mkdir(parents=True)
+    assert cli("vot-workspace", workspace).stdout.split()[-1] == NAME
+    assert json.loads((workspace / f"earlier/{NAME}@1/origin.json").read_text())["version"] == "0.0.1"
+    assert (workspace / f"earlier/{NAME}@1" / result).read_text() == STALE
+    assert os.listdir(workspace / "results") == ["another"]
+    assert not (workspace / "cache/analysis").exists()
+
+    (workspace / "results" / NAME).mkdir()
+    assert "up to date" in cli("vot-workspace", workspace).stdout
+    (workspace / "trackers.ini").write_text(registry(sys.executable, absent="empty"))
+    assert f"{NAME}@2" in cli("vot-workspace", workspace).stdout
+
+
+def test_a_registry_that_keeps_no_records_resumes_its_results(workspace):
+    result = workspace / "results" / NAME / store_stale_result(workspace)
+    shutil.rmtree(workspace / "origins")
+    keys = f"protocol = traxpython\npython = {sys.executable}\ncommand = da_tracker.toolkits.trax_server"
+    (workspace / "trackers.ini").write_text(f"[{NAME}]\n{keys}\nenv_DA_TRACKER = fast\n")
+    vot(workspace, "evaluate", NAME)
+    assert result.read_text() == STALE
+    assert (result.parents[1] / "video/video_001.txt").is_file()
+
+
+def test_a_stack_of_pages_becomes_a_file_a_frame(cli, clip, tmp_path):
+    (folder := tmp_path / "stack").mkdir()
+    first, *others = map(Image.fromarray, clip[0][:3])
+    first.save(folder / "pages.tif", save_all=True, append_images=others)
+    np.savetxt(folder / "groundtruth.txt", clip[1][:3], delimiter=",")
+    assert cli("vot-workspace", tmp_path / "workspace", "--sequences", folder).returncode == 0
+    last = Image.open(tmp_path / "workspace/sequences/stack/color/00000003.jpg")
+    assert np.abs(np.array(last, float) - clip[0][2]).mean() < 4
 
 
 def test_a_workspace_overwrites_nothing(cli, tmp_path):

@@ -1,35 +1,29 @@
-"""The TraX server that vot-toolkit starts. TraX drops arguments, so the environment configures it:
-
-DA_TRACKER         NAME[,SETTING=VALUE...]
-DA_TRACKER_ABSENT  what to report for a target that is not found: `guess` (the default) or `empty`
-DA_TRACKER_DEVICE  auto (the default), cpu or cuda
-"""
+"""The TraX server that vot-toolkit starts. `vot_registry` lists the variables that configure it."""
 
 import os
 import sys
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import trax
 
-from da_tracker import presets, settings
-from da_tracker.errors import TrackerError, unknown
+from da_tracker.errors import TrackerError
 from da_tracker.geometry import Array, bounds_of, polygon_bounds
 from da_tracker.group import TrackerGroup
-from da_tracker.inputs import read_image
+from da_tracker.inputs import as_pixels
 from da_tracker.runtime.loading import cache_folder
+from da_tracker.toolkits.vot_registry import Options, serving_workspace
+from da_tracker.toolkits.vot_results import describe, passed_over_sequences, set_stale_aside
 from da_tracker.tracker import Result
 
 
 def main() -> None:
     _keep_stray_output_out()
-    failure = None
+    options, workspace, failure = Options.read(os.environ), serving_workspace(), None
     try:
-        arguments = settings.parse_tracker(os.environ.get("DA_TRACKER", presets.DEFAULT))
-        arguments["device"] = os.environ.get("DA_TRACKER_DEVICE", "auto")
-        if (absent := os.environ.get("DA_TRACKER_ABSENT", "guess")) not in ("guess", "empty"):
-            raise unknown("DA_TRACKER_ABSENT", absent, ["guess", "empty"])
-        TrackerGroup(**arguments)  # loading before the handshake is not under the toolkit's timeout
+        TrackerGroup(**options.arguments())  # loading before the handshake is not under the toolkit's timeout
+        stale = set_stale_aside(workspace, options) if workspace else []
     except Exception as error:
         failure = error
     regions = [trax.Region.RECTANGLE, trax.Region.POLYGON, trax.Region.MASK]
@@ -38,22 +32,25 @@ def main() -> None:
             if failure:
                 server.wait()
                 raise failure
-            _serve(server, arguments, absent == "empty")
+            _serve(server, options, workspace, stale)
         except Exception as error:  # the toolkit shows this reason to the user, but only ASCII survives the pipe
             raise RuntimeError(f"{error} (log: {_log_file()})".encode("ascii", "replace").decode()) from error
 
 
-def _serve(server: Any, arguments: dict[str, Any], empty_when_absent: bool) -> None:
+def _serve(server: Any, options: Options, workspace: Path | None, stale: list[Path]) -> None:
+    arguments = options.arguments()
     group = TrackerGroup(**arguments)
     while (request := server.wait()).type != trax.TraxStatus.QUIT:
-        frame = read_image(request.image["color"].path())
+        frame = as_pixels(path := Path(request.image["color"].path()))
+        if stale and workspace and passed_over_sequences(workspace, path):
+            raise TrackerError(f"{describe(stale)}: run vot evaluate again")
         regions = [region for region, _ in request.objects or []]
         if request.type == trax.TraxStatus.INITIALIZE:
             group = TrackerGroup(**arguments, masks=any(region.type == trax.Region.MASK for region in regions))
         group.step(frame)
         for region in regions:
             group.add(frame, _from_trax(region, frame))
-        server.status([_to_trax(result, empty_when_absent) for result in group.results.values()])
+        server.status([_to_trax(result, options.absent == "empty") for result in group.results.values()])
 
 
 def _from_trax(region: Any, frame: Array) -> Array:

@@ -19,6 +19,8 @@ from da_tracker.evaluation.annotations import read_regions
 from da_tracker.evaluation.datasets import open_dataset
 from da_tracker.evaluation.sequences import Sequence
 from da_tracker.files import write_text
+from da_tracker.toolkits.vot_registry import FILE, ORIGINS, quoted, registered, registry
+from da_tracker.toolkits.vot_results import describe, set_stale_aside
 
 DEFAULT_STACK = "vots2023"
 _ANALYSES = [
@@ -32,20 +34,13 @@ _OWN_STACK: dict[str, Any] = {
 }
 
 
-def registry(python: str | None = None, absent: str = "guess") -> str:
-    """The text of a trackers.ini with every tracker. Without `python`, the toolkit's own interpreter runs them."""
-    sections = []
-    for name in presets.NAMES:
-        identifier = presets.identifier(name)
-        lines = [f"[{identifier}]", f"label = {identifier}", "protocol = traxpython"]
-        lines += [f"python = {python.replace('%', '%%')}"] if python else []
-        lines += ["command = da_tracker.toolkits.trax_server", "timeout = 300"]
-        sections.append("\n".join([*lines, f"env_DA_TRACKER = {name}", f"env_DA_TRACKER_ABSENT = {absent}", ""]))
-    return "\n".join(sections)
-
-
 def create(folder: Path, data: Path | None, stack_name: str | None) -> str:
-    """Returns what to do next. If any file that it would write exists, it writes none."""
+    """Returns what to do next. If any file that it would write exists, it writes none.
+
+    Given only a workspace that has been run, it checks that workspace's results instead.
+    """
+    if not (data or stack_name) and (folder / ORIGINS).is_dir() and (folder / FILE).is_file():
+        return _check(folder)
     if not str(folder.resolve()).isascii():
         raise TrackerError(f"TraX cannot carry the non-ASCII path {folder.resolve()}: choose another folder")
     stack_name = stack_name or (None if data else DEFAULT_STACK)
@@ -53,7 +48,7 @@ def create(folder: Path, data: Path | None, stack_name: str | None) -> str:
     experiments = stack["experiments"].values()
     absent = "empty" if any(experiment.get("multiobject") for experiment in experiments) else "guess"
     config = {"registry": ["./trackers.ini"], "stack": "./stack.yaml" if data else stack_name}
-    texts = {"trackers.ini": registry(sys.executable, absent), "config.yaml": yaml.safe_dump(config)}
+    texts = {FILE: registry(sys.executable, absent), "config.yaml": yaml.safe_dump(config)}
     if data:  # with a `dataset` key the toolkit would download over the user's sequences
         texts["stack.yaml"] = yaml.safe_dump({k: v for k, v in stack.items() if k != "dataset"}, sort_keys=False)
     if taken := [name for name in [*texts, *(["sequences"] if data else [])] if os.path.lexists(folder / name)]:
@@ -62,10 +57,22 @@ def create(folder: Path, data: Path | None, stack_name: str | None) -> str:
         _write_sequences(open_dataset(data).sequences, folder)
     for name, text in texts.items():
         write_text(folder / name, text)
-    advice = f"Wrote {folder}. Next: vot evaluate --workspace {folder} {presets.identifier(presets.DEFAULT)}"
+    advice = f"Wrote {folder}. {_next_step(folder, presets.identifier(presets.DEFAULT))}"
     if any(experiment["type"] != "unsupervised" or "realtime" in experiment for experiment in experiments):
         advice += "\nThis stack needs vot-toolkit 0.7.4: later versions cannot run its experiments."
     return advice
+
+
+def _check(folder: Path) -> str:
+    if not registered(folder):
+        raise TrackerError(f"another Python runs the trackers of {folder / FILE}: use that one's da-tracker")
+    if not (moved := set_stale_aside(folder)):
+        return f"The results in {folder} are up to date."
+    return f"The {describe(moved)}. {_next_step(folder, *(place.name.partition('@')[0] for place in moved))}"
+
+
+def _next_step(folder: Path, *identifiers: str) -> str:
+    return f"Next: vot evaluate --workspace {' '.join(map(quoted, [str(folder), *identifiers]))}"
 
 
 def _official_stack(name: str) -> dict[str, Any]:
@@ -102,6 +109,7 @@ def _write_sequences(sequences: list[Sequence], workspace: Path) -> None:
 
 def _write_sequence(sequence: Sequence, folder: Path) -> None:
     truth, source, images = sequence.truth(), sequence.source(), sequence.images()
+    images = images if len(images) == len(truth) else []  # the pages of a TIFF stack are decoded, like a video
     (folder / "color").mkdir(parents=True)
     suffix = images[0].suffix.lower() if images else ".jpg"
     for number, image in enumerate(images, 1):

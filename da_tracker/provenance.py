@@ -24,7 +24,10 @@ from da_tracker.settings import changed
 DIGEST_LENGTH = 10
 MAX_LABEL_SUFFIX = 100
 _PACKAGE = Path(__file__).parent
-_SHARED_CODE = ("tracker.py", "inputs.py", "geometry.py", "parts/**/*.py", "networks/**/*.py", "runtime/**/*.py")
+_SHARED_CODE = (
+    *(f"{name}.py" for name in ("tracker", "inputs", "images", "levels", "geometry")),
+    *(f"{folder}/**/*.py" for folder in ("parts", "networks", "runtime")),
+)
 
 
 def origin(
@@ -84,16 +87,19 @@ def code_digest(sources: Iterable[Path]) -> str:
     return digest([_hash(path.read_bytes().replace(b"\r\n", b"\n")) for path in sorted(sources)])
 
 
-def file_digest(path: Path) -> str:
-    """Of a large file's content. It is read once, and again only after it has been written to or replaced."""
-    stat = path.stat()
-    state = str(path.resolve()), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+def file_digest(*paths: Path) -> str:
+    """Of large files' content, in order. They are read once, and again only after one is written to or replaced."""
+    stats = [(os.path.abspath(path), path.stat()) for path in paths]
+    state = [(path, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for path, stat in stats]
     memo = cache_folder() / "digests" / digest(state)
     with contextlib.suppress(OSError):
         if len(known := memo.read_text(errors="ignore")) == DIGEST_LENGTH:
             return known
-    with path.open("rb") as file:
-        found = hashlib.file_digest(file, "sha256").hexdigest()[:DIGEST_LENGTH]
+    content = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            hashlib.file_digest(file, lambda: content)
+    found = content.hexdigest()[:DIGEST_LENGTH]
     with contextlib.suppress(OSError):  # a read-only cache only costs time
         write_text(memo, found)
     return found

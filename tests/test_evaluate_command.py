@@ -1,4 +1,9 @@
+import base64
+import csv
+import io
 import json
+import os
+import re
 import shutil
 import subprocess
 import sys
@@ -6,9 +11,16 @@ import time
 
 import numpy as np
 import pytest
-from clips import COMMAND, write_images
+from clips import COMMAND, mask_overlap, write_images
+from got10k.datasets import OTB
+from PIL import Image
 
-from da_tracker.evaluation.datasets import open_dataset
+from da_tracker.evaluation import running
+from da_tracker.evaluation.datasets import _otb_table, open_dataset
+from da_tracker.evaluation.failures import TRACKER_COLOUR, TRUE_COLOUR
+from da_tracker.evaluation.results import ResultFolder
+
+STILL = "got10k.trackers:IdentityTracker"
 
 
 def report(out):
@@ -43,8 +55,8 @@ def test_compares_trackers_and_other_results(cli, dataset, tmp_path):
     assert trackers["da_tracker_fast"]["fps"] == pytest.approx(26 / seconds.sum())
     page = (out / "report.html").read_text()
     assert "&lt;b&gt;$still$" in page
-    assert "<b>" not in page
-    assert "http" not in page
+    assert "<b>$" not in page
+    assert "://" not in page
 
 
 def test_bad_sequences_are_reported_and_do_not_stop_the_rest(cli, many, tmp_path):
@@ -158,3 +170,89 @@ def test_lasot_layout(clip, tmp_path):
     dataset = open_dataset(tmp_path)
     assert (dataset.name, dataset.size, [s.name for s in dataset.sequences]) == ("LaSOT", 280, ["airplane-1"])
     assert np.isnan(dataset.sequences[0].truth()[:, 0]).tolist() == [False, True, False]
+
+
+def test_otb_subsets_are_got10ks(tmp_path):
+    for name in {key.partition("-")[0] for key in _otb_table()}:
+        (tmp_path / name / "img").mkdir(parents=True)
+        (tmp_path / name / "groundtruth_rect.txt").write_text("1,1,4,4\n")
+    for subset, version in ("2013", 2013), ("2015", 2015), ("tb50", "tb50"):
+        ours = {sequence.name for sequence in open_dataset(tmp_path, subset).sequences}
+        assert ours == set(OTB(str(tmp_path), version, download=False).seq_names)
+
+
+def test_tnl2k_layout(clip, tmp_path):
+    write_images(tmp_path / "Cartoon/imgs", clip[0][:3], clip[1][:3], truth="../groundtruth.txt")
+    assert len(list(open_dataset(tmp_path).sequences[0].source().read(0))) == 3
+
+
+def test_davis_layout_gets_j_and_f(cli, clip, tmp_path):
+    write_images(tmp_path / "JPEGImages/480p/ball", clip[0][:5])
+    for folder in "Annotations/480p/ball", "ImageSets/2017":
+        (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / "ImageSets/2017/val.txt").write_text("ball\n")
+    for number, mask in enumerate(clip[2][:5]):
+        labels = mask.astype(np.uint8) * 2
+        labels[:30, :30], labels[-9:] = 1, 255
+        image = Image.fromarray(labels)
+        image.putpalette(np.arange(256, dtype=np.uint8).repeat(3).tobytes())
+        image.save(tmp_path / f"Annotations/480p/ball/{number:05}.png")
+    assert open_dataset(tmp_path).sequences[0].truth().tolist() == [[0, 0, 30, 30]] * 5
+    run = cli("evaluate", tmp_path, "--tracker", "fast", "--sequence", "ball_2", "--out", tmp_path / "out")
+    assert "DAVIS: 1 of 2 sequences" in run.stdout
+    figures = report(tmp_path / "out")["trackers"]["da_tracker_fast-masks"]
+    stored = [np.asarray(Image.open(path)) for path in sorted(tmp_path.glob("out/results/*/*/masks/ball_2/*"))]
+    assert figures["j"] == pytest.approx(np.mean(list(map(mask_overlap, stored[1:4], clip[2][1:4]))))
+    assert figures["j_and_f"] == pytest.approx((figures["j"] + figures["f"]) / 2)
+    assert figures["j"] > 0.6
+
+
+def test_the_report_shows_a_failure_and_names_stay_text(cli, dataset, tmp_path):
+    latin = os.fsdecode("café".encode("latin-1"))
+    (dataset / "video").rename(dataset / latin)
+    dataset, out = dataset.rename(tmp_path / latin), tmp_path / f"out-{latin}"
+    (lost := tmp_path / "=1+1 \\input{a_b} 5%&").mkdir()
+    for sequence in open_dataset(dataset).sequences:
+        boxes = sequence.truth()
+        boxes[5:8] = 1, 1, 9, 9
+        np.savetxt(lost / f"{sequence.name}.txt", boxes)
+    assert cli("evaluate", dataset, "--results", lost, "--tracker", STILL, "--out", out).returncode == 0
+    assert report(out)["trackers"][lost.name]["sequences"][latin]["failures"] == [[6, 8]]
+    page = (out / "report.html").read_text()
+    assert page.count("Missed in frames 6 to 8") == 2
+    tiles = re.findall(r'alt="Frame 7" src="data:image/jpeg;base64,([^"]+)', page)
+    pixels = np.asarray(Image.open(io.BytesIO(base64.b64decode(tiles[0])))).astype(int)
+    assert all((abs(pixels - colour).max(2) < 40).sum() > 20 for colour in (TRUE_COLOUR, TRACKER_COLOUR))
+    rows = {row["tracker"]: row for row in csv.DictReader((out / "tables/trackers.csv").read_text().splitlines())}
+    assert float(rows["'" + lost.name]["auc"]) == pytest.approx(20 / 21 * (9 / 12 + 11 / 14) / 2, abs=1e-6)
+    assert r"=1+1 \textbackslash{}input\{a\_b\} 5\%\& & " in (out / "tables/trackers.tex").read_text()
+    figure = (out / "figures/success.pdf").read_bytes()
+    assert figure.startswith(b"%PDF")
+    assert b"/Type3" not in figure
+
+
+def test_a_cluster_without_workers_says_so(cli, dataset, tmp_path, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr(running, "WORKER_PATIENCE", 1.5)
+    with distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster:
+        run = cli("evaluate", dataset, "--tracker", STILL, "--cluster", cluster.scheduler_address, "--out", tmp_path)
+    assert run.returncode == 1
+    assert "no worker for 1.5 s: start one" in run.stderr
+
+
+def test_a_scheduler_that_dies_leaves_a_report(cli, dataset, tmp_path, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    (tmp_path / "slow.py").write_text(
+        "import time\nclass Slow:\n    def init(self, image, box): pass\n    def update(self, image): time.sleep(0.05)"
+    )
+    monkeypatch.setattr(running, "SCHEDULER_PATIENCE", 2)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    options = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster:
+        save = ResultFolder.save
+        monkeypatch.setattr(ResultFolder, "save", lambda *given: (save(*given), cluster.sync(cluster.scheduler.close)))
+        arguments = "--tracker", f"{tmp_path}/slow.py:Slow", "--cluster", cluster.scheduler_address
+        run = cli("evaluate", dataset, *arguments, "--out", tmp_path / "out")
+    assert run.returncode == 1
+    assert "scheduler was lost" in run.stderr
+    assert report(tmp_path / "out")["sequences_scored"] == 1

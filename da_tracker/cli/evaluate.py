@@ -6,21 +6,26 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from tqdm import tqdm
 
 from da_tracker.errors import TrackerError
 from da_tracker.evaluation.comparison import compare
-from da_tracker.evaluation.datasets import GOT10K, open_dataset
+from da_tracker.evaluation.datasets import DAVIS, GOT10K, Dataset, open_dataset
+from da_tracker.evaluation.entrants import Entrant, Preset
+from da_tracker.evaluation.experiment import Experiment
+from da_tracker.evaluation.peers import parse_peer
 from da_tracker.evaluation.report import write_report
 from da_tracker.evaluation.results import ResultFolder
-from da_tracker.evaluation.running import Job, run_all
-from da_tracker.provenance import label
-from da_tracker.tracker import Tracker
+from da_tracker.evaluation.sequences import Sequence
+from da_tracker.evaluation.sheets import legible
+from da_tracker.evaluation.submission import write_submission
+from da_tracker.settings import parse_tracker
+
+Folders = dict[str, list[ResultFolder]]
 
 
 def run(
-    trackers: list[dict[str, Any]],
+    trackers: tuple[str, ...],
     data: Path,
     results: tuple[Path, ...],
     out: Path,
@@ -28,52 +33,81 @@ def run(
     patterns: tuple[str, ...],
     jobs: int,
     cluster: str | None,
+    repetitions: int,
+    masks: bool,
+    **options: Any,
 ) -> None:
     if cluster and jobs > 1:
         raise TrackerError("--jobs and --cluster exclude each other: the cluster's workers set the parallelism")
-    dataset = open_dataset(data, subset)
-    chosen = [s for s in dataset.sequences if any(fnmatch(s.name.lower(), p.lower()) for p in patterns or ["*"])]
+    whole = open_dataset(data, subset)
+    chosen = [s for s in whole.sequences if any(fnmatch(s.name.lower(), p.lower()) for p in patterns or ["*"])]
     if not chosen:
-        raise TrackerError(f"no sequence of {dataset.name} in {data} is selected: check --sequence and --subset")
-    dataset = replace(dataset, sequences=chosen)
+        raise TrackerError(f"no sequence of {whole.name} in {data} is selected: check --sequence and --subset")
+    dataset, masks, has_masks = (
+        replace(whole, sequences=chosen),
+        masks or whole.name == DAVIS,
+        any(s.masks for s in chosen),
+    )
+    if masks and not has_masks:
+        raise TrackerError("--masks needs true masks: a folder named masks in a sequence, with a PNG for each frame")
 
-    folders, pending = {}, []
-    for name, arguments in {label(**arguments): arguments for arguments in trackers}.items():
-        if not cluster:
-            Tracker(**arguments)  # missing weights fail once, here, and workers find the networks cached
-        folders[name] = folder = ResultFolder(out / "results" / dataset.name / name, nested=dataset.name == GOT10K)
-        pending += [job for sequence in chosen if not _is_done(job := Job(arguments, sequence, folder))]
-    for path in results:
-        folder = ResultFolder(path)
-        if not any(folder.has(sequence.name) for sequence in chosen):
-            raise TrackerError(f"{path} holds no result for these sequences: expected a file like {chosen[0].name}.txt")
-        folders[str(path) if path.resolve().name in folders else path.resolve().name] = folder
+    experiment = Experiment(dataset, out, jobs, cluster)
+    folders = experiment.enter([_entrant(spec, masks, **options) for spec in trackers], repetitions)
+    folders |= _stored(results, chosen, folders)
     out.mkdir(parents=True, exist_ok=True)
-
-    problems = {}
-    for job, outcome in tqdm(run_all(pending, jobs, cluster), total=len(pending), unit="run", disable=None):
-        if isinstance(outcome, str):
-            problems[job.sequence.name] = outcome
-        else:
-            job.folder.save(job.sequence.name, *outcome)
-
-    comparison = compare(dataset, folders, problems)
-    print(write_report(comparison, out))
-    if comparison.left_out:
-        print(f"{len(comparison.left_out)} left out, such as {comparison.left_out[0]}")
-    print(f"Report: {out / 'report.html'}")
-    for problem in comparison.problems:
-        print(f"failed: {problem}", file=sys.stderr)
-    if comparison.problems:
-        raise TrackerError(f"{len(comparison.problems)} of {len(chosen)} sequences failed")
-
-
-def _is_done(job: Job) -> bool:
-    """Whether a stored run is whole, and began from this sequence's first box."""
+    pending, stopped = experiment.pending(), None
+    if experiment.superseded:
+        _say(
+            f"{experiment.superseded} stored runs no longer match, and are run again. They are in {experiment.archive}"
+        )
     try:
-        stored, truth = job.folder.load(job.sequence.name), job.sequence.truth()
-    except (TrackerError, OSError):
-        return False
-    if stored is None or not len(stored.boxes):
-        return False
-    return len(truth) in (1, len(stored.boxes)) and np.allclose(stored.boxes[0], truth[0], atol=0.01)
+        for _ in tqdm(experiment.run(pending), total=len(pending), unit="run", disable=None):
+            pass
+    except TrackerError as error:  # what has been run still gets its report
+        stopped = error
+
+    comparison = compare(dataset, folders, experiment.problems)
+    _say(write_report(comparison, out))
+    if comparison.left_out:
+        _say(f"{len(comparison.left_out)} left out, such as {comparison.left_out[0]}")
+    if trackers and has_masks and not masks:
+        _say("Add --masks for J and F.")
+    if whole.name == GOT10K and "test" in chosen[0].name.lower() and dataset == whole and not comparison.problems:
+        _submit(whole, folders, out)
+    _say(f"Report: {out / 'report.html'}")
+    for problem in comparison.problems:
+        print(legible(f"failed: {problem}"), file=sys.stderr)
+    if stopped or comparison.problems:
+        raise stopped or TrackerError(f"{len(comparison.problems)} of {len(chosen)} sequences failed")
+
+
+def _entrant(spec: str, masks: bool, assignments: tuple[str, ...], seed: int, **options: Any) -> Entrant:
+    if peer := parse_peer(spec, seed):
+        return peer
+    settings = parse_tracker(spec, assignments) | options
+    return Preset(settings.pop("name"), settings, seed, masks)
+
+
+def _stored(paths: tuple[Path, ...], sequences: list[Sequence], running: Folders) -> Folders:
+    written = {folder.path.resolve() for folders in running.values() for folder in folders}
+    stored: Folders = {}
+    for path in paths:
+        if path.resolve() in written:
+            raise TrackerError(f"{path} is where this run's results go: to compare with it, choose another --out")
+        name = str(path) if path.resolve().name in running | stored else path.resolve().name
+        stored[name := f"./{name}" if name in running else name] = ResultFolder(path).repetitions(sequences)
+        if not stored[name]:
+            raise TrackerError(f"{path} holds no result for these sequences: expected one like {sequences[0].name}.txt")
+    return stored
+
+
+def _submit(dataset: Dataset, folders: Folders, out: Path) -> None:
+    for name, runs in folders.items():
+        if all(folder.has(sequence) for folder in runs for sequence in dataset.sequences):
+            path = out / "submissions" / f"{name.replace('/', '_')}.zip"
+            write_submission(runs, dataset.sequences, path)
+            _say(f"For GOT-10k's server, with {len(dataset.sequences)} of {dataset.size} sequences: {path}")
+
+
+def _say(text: str) -> None:
+    print(legible(text))

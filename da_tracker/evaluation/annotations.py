@@ -153,7 +153,7 @@ def _numbered_layout(table: Table, regions: list[Array | str]) -> tuple[str, ...
         numbered = (values[:, :2] % 1 == 0).all() and (values[:, 4:6] > 0).any(0).all()
         if width in _MOT_WIDTHS and numbered and (flagged or scored):
             return _MOT
-        unclear[0] |= width == len(_TLP) or flagged or (counts and len(values) > 2)
+        unclear[0] |= bool(width == len(_TLP) or flagged or (counts and len(values) > 2))
     if any(unclear):
         row = table.rows[unclear.index(True)]
         cause = f"cannot tell which of the {len(row.cells)} numbers in {row.text[:60]!r} are the box"

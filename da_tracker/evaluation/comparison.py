@@ -1,34 +1,51 @@
 """Scores result folders side by side, on the sequences that all of them have."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from da_tracker.errors import TrackerError
-from da_tracker.evaluation import metrics
-from da_tracker.evaluation.datasets import GOT10K, Dataset
+from da_tracker.evaluation import long_term, metrics
+from da_tracker.evaluation.datasets import GOT10K, LASOT, Dataset
+from da_tracker.evaluation.masks import score_masks
 from da_tracker.evaluation.results import ResultFolder, Run
 from da_tracker.evaluation.sequences import Sequence
 from da_tracker.geometry import Array
 
+_OFFICIAL_START = {"Tiger1": 5}
+"""Frames that OTB's own toolkit skips, and got10k does not."""
+_OFFICIAL_CUT = {"monkey-17"}
+"""LaSOT's toolkit cuts results of this sequence to its ground truth, which is shorter than the clip."""
+
 
 @dataclass(frozen=True)
 class Entry:
-    """One tracker on one sequence."""
+    """One run on one sequence."""
 
+    run: Run
+    first: int
+    """The number of the frame that it began in."""
+    truth: Array
+    """From that frame on."""
     score: metrics.Score
     overlaps: Array
-    seconds: Array | None
     pooled: Array | None
+    claims: long_term.Claims | None
+    masks: tuple[float, float] | None
+    """J and F."""
+
+    @property
+    def failures(self) -> list[tuple[int, int]]:
+        return [(first + self.first - 1, last + self.first - 1) for first, last in metrics.failures(self.overlaps)]
 
 
 @dataclass
 class Comparison:
     dataset: Dataset
-    entries: dict[str, dict[str, Entry]]
-    """By tracker, then by sequence."""
+    entries: dict[str, dict[str, list[Entry]]]
+    """By tracker, then by sequence, then by repetition."""
     problems: list[str]
     sequences: list[Sequence] = field(default_factory=list)
     """Those that were scored."""
@@ -38,79 +55,64 @@ class Comparison:
     def title(self) -> str:
         return f"{self.dataset.name}: {len(self.sequences)} of {self.dataset.size} sequences"
 
-    def summary(self) -> dict[str, Any]:
-        """All the figures, as plain data, with the best tracker first."""
-        trackers = {name: self._figures(entries) for name, entries in self.entries.items() if entries}
-        return {
-            "dataset": self.dataset.name,
-            "sequences_scored": len(self.sequences),
-            "sequences_in_dataset": self.dataset.size,
-            "trackers": dict(sorted(trackers.items(), key=lambda item: -item[1]["auc"])),
-            "left_out": self.left_out,
-            "problems": self.problems,
-        }
 
-    def _figures(self, entries: dict[str, Entry]) -> dict[str, Any]:
-        figures = _headline(list(entries.values()))
-        score = metrics.mean_score([entry.score for entry in entries.values()])
-        if self.dataset.name == GOT10K:
-            pooled = np.concatenate([entry.pooled for entry in entries.values() if entry.pooled is not None])
-            figures |= {"ao": float(pooled.mean()), "sr": float((pooled > 0.5).mean())}
-        attributes = {}
-        for attribute in sorted({attribute for sequence in self.sequences for attribute in sequence.attributes}):
-            members = [entries[sequence.name] for sequence in self.sequences if attribute in sequence.attributes]
-            attributes[attribute] = {"sequences": len(members), **_headline(members)}
-        return figures | {
-            "success_curve": score.success.tolist(),
-            "precision_curve": score.within.tolist(),
-            "attributes": attributes,
-            "sequences": {
-                name: {**_headline([entry]), "failures": metrics.failures(entry.overlaps)}
-                for name, entry in entries.items()
-            },
-        }
-
-
-def compare(dataset: Dataset, folders: Mapping[str, ResultFolder], problems: Mapping[str, str]) -> Comparison:
-    """`problems` holds what went wrong in running, by sequence."""
+def compare(dataset: Dataset, folders: Mapping[str, list[ResultFolder]], problems: Mapping[str, str]) -> Comparison:
+    """Each tracker has a folder for each repetition. `problems` holds what went wrong in running, by sequence."""
     comparison = Comparison(dataset, {name: {} for name in folders}, [f"{s}: {why}" for s, why in problems.items()])
-    for sequence in dataset.sequences:
+    for sequence in (sequence for sequence in dataset.sequences if sequence.name not in problems):
         try:
-            truth = sequence.truth()
-            runs = {name: run for name, folder in folders.items() if (run := folder.load(sequence.name))}
-            if len(truth) == 1:
+            if len(truth := sequence.truth()) == 1:
                 comparison.left_out.append(f"{sequence.name}: no ground truth past the first frame")
-            elif missing := [name for name in folders if name not in runs]:
+            elif missing := [name for name, runs in folders.items() if not all(run.has(sequence) for run in runs)]:
                 comparison.left_out.append(f"{sequence.name}: no result from {', '.join(missing)}")
             else:
-                entries = {name: _entry(name, run, truth, sequence, dataset) for name, run in runs.items()}
-                for name, entry in entries.items():
-                    comparison.entries[name][sequence.name] = entry
+                scene = _Scene(dataset.name, sequence, truth, _frame_size(sequence, dataset.name == GOT10K))
+                for name, entries in {name: list(map(scene.score, runs)) for name, runs in folders.items()}.items():
+                    comparison.entries[name][sequence.name] = entries
                 comparison.sequences.append(sequence)
         except (TrackerError, OSError) as error:
-            if sequence.name not in problems:
-                comparison.problems.append(f"{sequence.name}: {error}")
+            comparison.problems.append(f"{sequence.name}: {error}")
     return comparison
 
 
-def _entry(tracker: str, run: Run, truth: Array, sequence: Sequence, dataset: Dataset) -> Entry:
-    if len(run.boxes) != len(truth):
-        raise TrackerError(f"{tracker} has {len(run.boxes)} boxes for {len(truth)} frames")
-    pooled = None
-    if dataset.name == GOT10K:
-        height, width = next(sequence.source().read(0)).shape[:2]
-        pooled = metrics.pooled_overlaps(run.boxes, truth, (width, height))
-    return Entry(metrics.score_sequence(run.boxes, truth), metrics.overlaps(run.boxes, truth), run.seconds, pooled)
+@dataclass(frozen=True)
+class _Scene:
+    dataset: str
+    sequence: Sequence
+    truth: Array
+    size: tuple[int, int] | None
+
+    def score(self, folder: ResultFolder) -> Entry:
+        sequence, truth, size = self.sequence, self.truth, self.size
+        run = folder.load(sequence, len(truth))
+        assert run is not None
+        if sequence.name in _OFFICIAL_CUT:
+            run = replace(
+                run, boxes=run.boxes[: len(truth)], scores=None if run.scores is None else run.scores[: len(truth)]
+            )
+        if (skipped := len(truth) - len(run.boxes)) not in (0, _OFFICIAL_START.get(sequence.name)):
+            raise TrackerError(f"{folder.path.name} has {len(run.boxes)} boxes for {len(truth)} frames")
+        truth = truth[skipped:]
+        boxes = np.concatenate([truth[:1], run.boxes[1:]])
+        if self.dataset == LASOT:
+            score = metrics.score_as_lasot(boxes, truth, sequence.hidden(len(truth)))
+        else:
+            score = metrics.score_sequence(boxes, truth)
+        masks = folder.mask_files(sequence) if sequence.masks else []
+        return Entry(
+            replace(run, boxes=boxes),
+            skipped + 1,
+            truth,
+            score,
+            metrics.overlaps(boxes, truth),
+            metrics.pooled_overlaps(boxes, truth, size) if size and self.dataset == GOT10K else None,
+            long_term.claims_of(boxes, run.scores, truth, size) if size else None,
+            score_masks(masks, sequence.mask_files(), sequence.mask_label) if masks else None,
+        )
 
 
-def _headline(entries: list[Entry]) -> dict[str, Any]:
-    score = metrics.mean_score([entry.score for entry in entries])
-    timed = [entry.seconds for entry in entries if entry.seconds is not None]
-    total = sum(float(np.nansum(seconds)) for seconds in timed) if len(timed) == len(entries) else 0
-    return {
-        "auc": score.auc,
-        "precision": score.precision,
-        "mean_overlap": score.mean_overlap,
-        "centre_error": score.centre_error,
-        "fps": sum(map(len, timed)) / total if total else None,
-    }
+def _frame_size(sequence: Sequence, needed: bool) -> tuple[int, int] | None:
+    """Most measures can be taken from the annotations alone."""
+    with suppress(*() if needed else (TrackerError, OSError)):
+        return next(sequence.source().read(0)).shape[1::-1]
+    return None

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import re
 from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
@@ -10,11 +9,12 @@ from typing import Any
 
 from da_tracker.errors import TrackerError, unknown
 from da_tracker.evaluation.annotations import read_flags
+from da_tracker.evaluation.masks import labels_in
 from da_tracker.evaluation.sequences import Sequence, find_sequences
 from da_tracker.evaluation.tables import read_lines
 from da_tracker.video.sources import files_in
 
-GOT10K = "GOT-10k"
+DAVIS, GOT10K, LASOT = "DAVIS", "GOT-10k", "LaSOT"
 _OTB_ATTRIBUTES = {
     "IV": "illumination variation", "OPR": "out-of-plane rotation", "SV": "scale variation", "OCC": "occlusion",
     "DEF": "deformation", "MB": "motion blur", "FM": "fast motion", "IPR": "in-plane rotation", "OV": "out of view",
@@ -44,20 +44,22 @@ def open_dataset(root: Path, subset: str | None = None) -> Dataset:
     root, subset = root.resolve(), subset and subset.lower()
     if (root / "anno").is_dir() and (root / "data_seq").is_dir():
         return _uav123(root, subset)
-    if any((root / split / "list.txt").is_file() for split in ("val", "test")):
-        return _got10k(root / _chosen(subset, ["val", "test", "train"]))
+    if all((root / name).is_dir() for name in ("Annotations/480p", "JPEGImages/480p", "ImageSets")):
+        return _davis(root, _chosen(subset, ["val", "train"]))
+    if (splits := [s for s in ("val", "test", "train") if (root / s / "list.txt").is_file()]) and splits != ["train"]:
+        return _got10k(root / _chosen(subset, splits))
     if any(root.glob("*/meta_info.ini")) or any(root.glob("GOT-10k_*")):
         return _got10k(root)
     sequences = _found(root)
     if all(sequence.annotation.with_name("out_of_view.txt").is_file() for sequence in sequences):
         return _lasot(sequences, _chosen(subset, ["test", "train"]))
-    flags = _otb_flags()
-    if all(_otb_key(sequence.name) in flags and (sequence.folder / "img").is_dir() for sequence in sequences):
-        return _otb(sequences, flags, _chosen(subset, list(_OTB_SIZES)))
+    otb = _otb_table()
+    if all(_otb_key(sequence.name) in otb and (sequence.folder / "img").is_dir() for sequence in sequences):
+        return _otb(sequences, otb, _chosen(subset, list(_OTB_SIZES)))
     if subset:
         raise TrackerError(f"{root} is not a data set with subsets: leave out --subset")
     listed = len(read_lines(root / "list.txt")) if (root / "list.txt").is_file() else 0
-    return Dataset(root.name, [_with_otb_attributes(s, flags) for s in sequences], max(len(sequences), listed))
+    return Dataset(root.name, [_with_otb_attributes(s, otb) for s in sequences], max(len(sequences), listed))
 
 
 def _found(root: Path) -> list[Sequence]:
@@ -84,7 +86,7 @@ def _got10k(folder: Path) -> Dataset:
 def _lasot(sequences: list[Sequence], subset: str) -> Dataset:
     splits = _got10k_table("lasot")
     others = {name for split, names in splits.items() if split != subset for name in names}
-    return Dataset("LaSOT", [sequence for sequence in sequences if sequence.name not in others], len(splits[subset]))
+    return Dataset(LASOT, [sequence for sequence in sequences if sequence.name not in others], len(splits[subset]))
 
 
 def _uav123(root: Path, subset: str | None) -> Dataset:
@@ -106,17 +108,32 @@ def _uav123(root: Path, subset: str | None) -> Dataset:
     return Dataset(version, sequences, len(table))
 
 
-def _otb(sequences: list[Sequence], flags: dict[str, tuple[str, ...]], version: str) -> Dataset:
-    from got10k.datasets import OTB
+def _davis(root: Path, subset: str) -> Dataset:
+    """Each object of the first frame is a sequence."""
+    listings = [path for year in ("2017", "480p") if (path := root / "ImageSets" / year / f"{subset}.txt").is_file()]
+    if not listings:
+        raise TrackerError(f"{root / 'ImageSets'} has no 2017/{subset}.txt or 480p/{subset}.txt")
+    lines = [line.split()[0] for _, line in read_lines(listings[0])]  # a clip's name, or in 2016 a frame's path
+    sequences, missing = [], 0
+    for name in dict.fromkeys(Path(line).parent.name or line for line in lines):
+        masks, frames = root / "Annotations" / "480p" / name, root / "JPEGImages" / "480p" / name
+        labels = labels_in(first) if (first := masks / "00000.png").is_file() else []
+        missing += not labels
+        for label in labels:
+            sequences.append(Sequence(f"{name}_{label or 1}", masks, frames, masks=masks, mask_label=label))
+    return Dataset(DAVIS, sequences, len(sequences) + missing)
 
-    members = OTB._OTB__version_dict[version if version == "tb50" else int(version)]
+
+def _otb(sequences: list[Sequence], table: dict[str, dict[str, str]], version: str) -> Dataset:
     chosen = []
     for sequence in sequences:
         skipped = _OTB_SKIPPED.get(sequence.name)
         if skipped is not None and len(sequence.images()) > len(read_lines(sequence.annotation)):
             sequence = replace(sequence, skipped=skipped, excerpt=True)
-        if re.split(r"[.-]", sequence.name)[0] in members:
-            chosen.append(_with_otb_attributes(sequence, flags))
+        if sequence.name == "Human4":
+            sequence = replace(sequence, aliases=("Human4-2", "Human4.2", "Human4_2"))
+        if table[_otb_key(sequence.name)].get(version, "1") == "1":
+            chosen.append(_with_otb_attributes(sequence, table))
     return Dataset(f"OTB{version}", chosen, _OTB_SIZES[version])
 
 
@@ -125,14 +142,12 @@ def _otb_key(name: str) -> str:
     return {"Human4": "Human4-2", "Jogging": "Jogging-1", "Skating2": "Skating2-1"}.get(name, name.replace(".", "-"))
 
 
-def _with_otb_attributes(sequence: Sequence, flags: dict[str, tuple[str, ...]]) -> Sequence:
-    return replace(sequence, attributes=flags.get(_otb_key(sequence.name), ()))
+def _with_otb_attributes(sequence: Sequence, table: dict[str, dict[str, str]]) -> Sequence:
+    row = table.get(_otb_key(sequence.name), {})
+    return replace(sequence, attributes=tuple(name for code, name in _OTB_ATTRIBUTES.items() if row.get(code) == "1"))
 
 
-def _otb_flags() -> dict[str, tuple[str, ...]]:
-    """The attributes that Wu, Lim and Yang gave each sequence (Object Tracking Benchmark, 2015)."""
+def _otb_table() -> dict[str, dict[str, str]]:
+    """The attributes and subsets that Wu, Lim and Yang gave each sequence (Object Tracking Benchmark, 2015)."""
     rows = csv.DictReader((files(__package__) / "otb_attributes.tsv").read_text().splitlines(), delimiter="\t")
-    return {
-        _otb_key(row["sequence"]): tuple(name for code, name in _OTB_ATTRIBUTES.items() if row[code] == "1")
-        for row in rows
-    }
+    return {_otb_key(row["sequence"]): row for row in rows}

@@ -1,58 +1,58 @@
-"""Runs trackers over sequences: here, in processes, or on a Dask cluster. Only the caller's process writes."""
+"""Calls a function on many items: here, in processes, or on a Dask cluster."""
 
+import logging
 import multiprocessing
 import os
 import signal
+import sys
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor, as_completed
-from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any, TypeVar
 
-from da_tracker.errors import TrackerError
-from da_tracker.evaluation.results import ResultFolder
-from da_tracker.evaluation.sequences import Sequence
-from da_tracker.geometry import Array
+from da_tracker.errors import TrackerError, without_secrets
 from da_tracker.runtime.loading import thread_count
-from da_tracker.tracker import Tracker
 
-Outcome = tuple[Array, Array] | str
-"""Boxes and seconds, or what went wrong."""
-
-
-@dataclass(frozen=True)
-class Job:
-    arguments: dict[str, Any]
-    sequence: Sequence
-    folder: ResultFolder
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+SCHEDULER_PATIENCE = 15
+WORKER_PATIENCE = 60
+"""Seconds that a cluster may be without a worker."""
+POLL_SECONDS = 1
 
 
-def track(job: Job) -> Outcome:
-    try:
-        truth, source = job.sequence.truth(), job.sequence.source()
-        boxes, seconds = Tracker(**job.arguments).track(source.read(0), truth[0])
-        if len(truth) not in (1, len(boxes)):
-            return f"{job.sequence.annotation} has {len(truth)} boxes for {len(boxes)} frames"
-        return boxes, seconds
-    except Exception as error:  # one bad sequence must not stop the rest
-        return describe(error)
+def run_all(
+    function: Callable[[Item], Value], items: list[Item], processes: int = 1, cluster: str | None = None
+) -> Iterator[tuple[Item, Value | str]]:
+    """Each item with its value or with what went wrong, as it ends. A cluster that fails raises TrackerError."""
+    attempt = partial(_attempt, function)
+    if not items or (processes == 1 and not cluster):
+        yield from ((item, attempt(item)) for item in items)
+    elif cluster:
+        yield from _on_cluster(attempt, items, cluster)
+    else:
+        with _in_processes(processes) as executor:
+            futures = {executor.submit(attempt, item): item for item in items}
+            for future in as_completed(futures):
+                yield futures.pop(future), _outcome(future)
 
 
 def describe(error: BaseException) -> str:
-    return str(error) if isinstance(error, TrackerError) else f"{type(error).__name__}: {error}"
+    return str(error) if isinstance(error, TrackerError) else f"{type(error).__name__}: {' '.join(str(error).split())}"
 
 
-def run_all(jobs: list[Job], processes: int = 1, cluster: str | None = None) -> Iterator[tuple[Job, Outcome]]:
-    """Each job with its outcome, as it ends."""
-    if not jobs or (processes == 1 and not cluster):
-        yield from ((job, track(job)) for job in jobs)
-        return
-    with _on_cluster(cluster) if cluster else _in_processes(processes) as executor:
-        futures = {executor.submit(track, job): job for job in jobs}
-        for future in as_completed(futures):
-            error = future.exception()
-            yield futures[future], describe(error) if error else future.result()
+def _attempt(function: Callable[[Item], Value], item: Item) -> Value | str:
+    try:
+        return function(item)
+    except (Exception, SystemExit) as error:  # one bad sequence, or another's tracker, must not stop the rest
+        return describe(error)
+
+
+def _outcome(future: Any) -> Any:
+    return describe(error) if (error := future.exception()) else future.result()
 
 
 @contextmanager
@@ -79,15 +79,43 @@ def _end_with_parent() -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
+def _on_cluster(attempt: Callable[[Item], Any], items: list[Item], address: str) -> Iterator[tuple[Item, Any]]:
+    with _connected(address) as client:
+        from distributed import wait
+
+        futures = {client.submit(attempt, item, pure=False): item for item in items}
+        staffed, told = time.monotonic(), False
+        while futures:
+            with suppress(TimeoutError):
+                wait(list(futures), POLL_SECONDS, return_when="FIRST_COMPLETED")
+            for future in [future for future in futures if future.done()]:
+                yield futures.pop(future), _outcome(future)
+            if not futures or client.nthreads():
+                staffed, told = time.monotonic(), False
+            elif time.monotonic() - staffed > WORKER_PATIENCE:
+                raise TrackerError(f"the Dask scheduler has had no worker for {WORKER_PATIENCE} s: start one")
+            elif not told:
+                print(f"The Dask scheduler has no worker. Waiting up to {WORKER_PATIENCE} s.", file=sys.stderr)
+                told = True
+
+
 @contextmanager
-def _on_cluster(address: str) -> Iterator[Executor]:
+def _connected(address: str) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError:
         raise TrackerError('--cluster needs Dask: in the checkout, run pip install ".[cluster]"') from None
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # it logs tracebacks of what is handled here
     try:
-        client = Client(address, timeout=15)
+        client = Client(address, timeout=SCHEDULER_PATIENCE)
     except (OSError, ValueError) as error:
-        raise TrackerError(f"no Dask scheduler answers at {address}: check the address") from error
-    with client:
-        yield client.get_executor(pure=False)
+        raise TrackerError(f"no Dask scheduler answers at {without_secrets(address)}: check the address") from error
+    try:
+        yield client
+    except TrackerError:
+        raise
+    except Exception as error:  # Dask has many ways to say so, depending on what it was doing
+        raise TrackerError(f"the Dask scheduler was lost ({type(error).__name__}): run again to resume") from error
+    finally:
+        with suppress(OSError):
+            client.close()

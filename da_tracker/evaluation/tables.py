@@ -90,7 +90,7 @@ def read_table(path: Path, names: Mapping[str, str]) -> Table:
             header = None
     if not header or len(header.cells) < MIN_CELLS:
         return Table(path, None, {}, [Row(row.line, row.text, _filled(row)) for row in rows])
-    width, columns = len(header.cells), {}
+    width, columns = len(header.cells), dict[str, int]()
     table = Table(path, header, columns, [Row(r.line, r.text, r.cells + [""] * (width - len(r.cells))) for r in rows])
     for name, index in _headings(header, names):
         if columns.setdefault(name, index) != index:

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -231,27 +232,29 @@ def test_the_report_shows_a_failure_and_names_stay_text(cli, dataset, tmp_path):
     assert b"/Type3" not in figure
 
 
-def test_a_cluster_without_workers_says_so(cli, dataset, tmp_path, monkeypatch):
-    distributed = pytest.importorskip("distributed")
-    monkeypatch.setattr(running, "WORKER_PATIENCE", 1.5)
-    with distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster:
-        run = cli("evaluate", dataset, "--tracker", STILL, "--cluster", cluster.scheduler_address, "--out", tmp_path)
-    assert run.returncode == 1
-    assert "no worker for 1.5 s: start one" in run.stderr
-
-
-def test_a_scheduler_that_dies_leaves_a_report(cli, dataset, tmp_path, monkeypatch):
-    distributed = pytest.importorskip("distributed")
+def test_a_cluster_without_workers_and_a_scheduler_that_dies(cli, dataset, tmp_path, monkeypatch):
+    pytest.importorskip("distributed")
     (tmp_path / "slow.py").write_text(
-        "import time\nclass Slow:\n    def init(self, image, box): pass\n    def update(self, image): time.sleep(0.05)"
+        "import time\nclass Slow:\n    def init(self, image, box): pass\n    def update(self, image): time.sleep(0.1)"
     )
-    monkeypatch.setattr(running, "SCHEDULER_PATIENCE", 2)
-    monkeypatch.setattr(sys, "path", sys.path.copy())
-    options = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
-    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster:
-        save = ResultFolder.save
-        monkeypatch.setattr(ResultFolder, "save", lambda *given: (save(*given), cluster.sync(cluster.scheduler.close)))
-        arguments = "--tracker", f"{tmp_path}/slow.py:Slow", "--cluster", cluster.scheduler_address
+    contact, save = tmp_path / "scheduler.json", ResultFolder.save
+    with ExitStack() as stack:
+
+        def start(program, *options):
+            command = [sys.executable, "-m", f"distributed.cli.dask_{program}", "--host=127.0.0.1", "--no-dashboard"]
+            process = stack.enter_context(subprocess.Popen([*command, f"--scheduler-file={contact}", *options]))
+            stack.callback(process.kill)
+            return process
+
+        scheduler = start("scheduler", "--port=0", "--dashboard-address=127.0.0.1:0")
+        while scheduler.poll() is None and not (contact.is_file() and contact.read_text().endswith("}")):
+            time.sleep(0.05)
+        arguments = "--tracker", f"{tmp_path}/slow.py:Slow", "--cluster", json.loads(contact.read_text())["address"]
+        with monkeypatch.context() as patch:
+            patch.setattr(running, "WORKER_PATIENCE", 0)
+            assert "no worker for 0 s: start one" in cli("evaluate", dataset, *arguments, "--out", tmp_path).stderr
+        start("worker", "--nthreads=1", "--no-nanny")
+        monkeypatch.setattr(ResultFolder, "save", lambda *given: (save(*given), scheduler.kill()))
         run = cli("evaluate", dataset, *arguments, "--out", tmp_path / "out")
     assert run.returncode == 1
     assert "scheduler was lost" in run.stderr

@@ -10,7 +10,7 @@ from da_tracker.evaluation.measures import MEASURES
 
 Summary = dict[str, Any]
 _DETAIL = {"tracking_precision", "tracking_recall"}
-"""Left to the files, so that a terminal's line holds the rest."""
+"""Left to the files, so that a screen holds the rest."""
 _LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}",
@@ -24,10 +24,10 @@ def legible(text: str) -> str:
     return text.encode(errors="surrogateescape").decode(errors="replace")
 
 
-def shown(summary: Summary) -> list[str]:
+def shown(summary: Summary, detail: bool = True) -> list[str]:
     """The measures that some tracker has, the ranking one first."""
     keys = [key for key in MEASURES if any(figures.get(key) is not None for figures in summary["trackers"].values())]
-    return sorted(keys, key=lambda key: key != summary["ranked_by"])
+    return sorted((key for key in keys if detail or key not in _DETAIL), key=lambda key: key != summary["ranked_by"])
 
 
 def number(value: float | None, key: str, sign: str = "") -> str:
@@ -40,7 +40,7 @@ def span(interval: list[float] | None, key: str, sign: str = "") -> str:
 
 def as_text(summary: Summary) -> list[str]:
     """The figures, then the ranking one's interval and its difference from the leader's."""
-    keys, rank = [key for key in shown(summary) if key not in _DETAIL], summary["ranked_by"]
+    keys, rank = shown(summary, detail=False), summary["ranked_by"]
     figures = [["Tracker", *(MEASURES[key].title for key in keys)]]
     spreads = [["Tracker", f"{MEASURES[rank].title}, 95% interval", "Minus the leader's"]]
     for name, own in summary["trackers"].items():

@@ -5,8 +5,9 @@ from functools import partial
 from typing import Any
 
 from da_tracker import presets
+from da_tracker.detections import as_boxes, pairs_of
 from da_tracker.errors import TrackerError
-from da_tracker.inputs import ImageLike, as_frame
+from da_tracker.inputs import ImageLike, as_frame, as_region
 from da_tracker.levels import Levels
 from da_tracker.runtime.batching import BatchingRuntime
 from da_tracker.tracker import Result, Tracker
@@ -46,6 +47,19 @@ class TrackerGroup:
     def correct(self, target: int, image: ImageLike, box: Any) -> Result:
         self.results = {**self.results, target: self._tracker(target).correct(as_frame(image, self._levels), box)}
         return self.results[target]
+
+    def match(self, image: ImageLike, detections: Any, min_overlap: float = 0.3) -> dict[int, int]:
+        """After this frame's `step`, correct each target with the detection that overlaps it, one to one.
+
+        `detections` are rows of x, y, w, h, or `supervision.Detections`. Returns each corrected target's row.
+        """
+        frame, boxes = as_frame(image, self._levels), as_boxes(detections)
+        pairs = pairs_of(self.results, boxes, min_overlap)
+        for row in pairs.values():
+            as_region(boxes[row], frame)  # before any target has changed
+        for target, row in pairs.items():
+            self.correct(target, frame, boxes[row])
+        return pairs
 
     def step(self, image: ImageLike) -> dict[int, Result]:
         frame = as_frame(image, self._levels)

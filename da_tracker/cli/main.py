@@ -39,11 +39,15 @@ def demo(tracker: str, video: Path, masks: bool, **options: Any) -> None:
 @command.command()
 @click.argument("source")
 @click.option("--box", "boxes", multiple=True, metavar="X,Y,W,H[@FIRST[-LAST]]", help="A target. Repeat for more.")
+@click.option("--point", "points", multiple=True, metavar="X,Y[@FIRST[-LAST]]", help="A target, by a point on it.")
+@click.option("--label", "names", multiple=True, metavar="NAME", help="For exports: one for all targets, or one each.")
+@click.option("--keyframes", type=PATH, help="Boxes to track between, both ways: frame,id,x,y,w,h or CVAT's XML.")
 @click.option("--tracker", default=presets.DEFAULT, show_default=True, help=NAMES)
 @click.option("--out", type=PATH, help="A .txt, .csv or .jsonl file.  [default: standard output]")
 @click.option("--format", "form", type=click.Choice(["txt", "csv", "jsonl", "mot"], case_sensitive=False))
 @click.option("--video", type=PATH, help="Write the frames with the results drawn on them (.mp4).")
 @click.option("--masks", type=PATH, help="A folder for masks as PNG files. They are drawn in --video too.")
+@click.option("--export", "exports", multiple=True, metavar="FORMAT=FOLDER", help="A data set: cvat, coco, yolo, mot.")
 @click.option("--start", default="1", metavar="WHEN", help="The first frame, from 1, or a time: 12.5s, 1:30.")
 @click.option("--end", metavar="WHEN", help="The last frame, or a time.")
 @click.option("--show", is_flag=True, help="Watch in a window. Q stops.")
@@ -53,9 +57,25 @@ def track(
 ) -> None:
     """Follow targets through SOURCE: a video file, an image folder, a camera index or a stream URL.
 
-    Without --box, draw the box in a window.
+    Without --box, --point or --keyframes, draw the box in a window.
     """
     from da_tracker.cli.track import run
+
+    run(tracker_arguments(tracker, assignments, seed=seed, device=device, weights=weights), **options)
+
+
+@command.command()
+@click.argument("source")
+@click.option("--keyframes", type=PATH, help="The file to go on from and save to.  [default: SOURCE.keyframes.csv]")
+@click.option("--tracker", default=presets.DEFAULT, show_default=True, help=NAMES)
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="The port on 127.0.0.1.  [default: a free one]")
+@click.option("--browser/--no-browser", default=True, help="Open the page, if there is a desktop.")
+@tracker_options
+def annotate(
+    tracker: str, assignments: tuple[str, ...], seed: int, device: str, weights: Path | None, **options: Any
+) -> None:
+    """Label SOURCE, a video file or an image folder, in the browser: click, watch, mend and export."""
+    from da_tracker.cli.annotate import run
 
     run(tracker_arguments(tracker, assignments, seed=seed, device=device, weights=weights), **options)
 

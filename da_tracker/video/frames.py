@@ -75,6 +75,13 @@ class Source:
                     return
                 first = frame.number + 1
 
+    def backwards(self, last: int, first: int, piece: int) -> Frames:
+        """From `last` down to `first`, holding `piece` frames at a time, or one."""
+        for end in range(last, first - 1, -max(piece, 1)):
+            held = list(self.unbroken(max(end - max(piece, 1) + 1, first), end))
+            while held:
+                yield held.pop()
+
 
 @dataclass
 class Skips:

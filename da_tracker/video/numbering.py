@@ -69,6 +69,9 @@ class Clock:
             stamp = packet.dts = stamp + self._shift
         elif self._after_hole is not None and len(self._after_hole) < REORDERING:
             self._after_hole.append(stamp)
+        if self._doubt and self._given_up and min(self._given_up) < stamp < (self._stamp or 0):
+            self._given_up.append(stamp)  # its place was passed before it came
+            self.number += 1
         self._fed.add(stamp)
 
     def note_failure(self) -> None:

@@ -98,8 +98,14 @@ class MaskWriter:
         pass
 
 
-def check_outputs(outputs: Sequence[Path], inputs: Iterable[Path], remote_size: int | None = None) -> None:
+def check_outputs(
+    outputs: Sequence[Path], inputs: Iterable[Path], remote_size: int | None = None, folders: Sequence[Path] = ()
+) -> None:
     """Refuse, before anything is touched, an output that is an input, is named twice or cannot be written."""
+    for folder in (Path(os.path.realpath(folder)) for folder in folders):
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise TrackerError(f"{folder} is not an empty folder: masks and exports each need a new one")
+    outputs = [*outputs, *(folder / "trial" for folder in folders)]
     resolved = [Path(os.path.realpath(path)) for path in outputs]  # new/../a is a, as soon as new is made
     if len(set(resolved)) < len(outputs):
         raise TrackerError("two outputs have the same path: give each its own")

@@ -1,0 +1,1 @@
+"""The page of `da-tracker annotate`: a front end on the keyframe call."""

@@ -39,7 +39,7 @@ class Project:
         self.history: deque[Tracks] = deque(maxlen=UNDO_STEPS)
         self.failure = ""
         self._focus, self._closed, self._changed = 1, False, threading.Condition()
-        self.previews = Previews(source)
+        self.previews = Previews(source, self.tracks.length)
         self._worker = threading.Thread(target=self._work, daemon=True)
         self._worker.start()
 

@@ -117,8 +117,8 @@ def resized(pixels: Array, shape: Iterable[int]) -> Array:
     height, width, *_ = shape
     if pixels.shape[:2] == (height, width):
         return pixels
-    shrinking = width < pixels.shape[1]
-    return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
+    aliasing = 2 * width < pixels.shape[1]
+    return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA if aliasing else cv2.INTER_LINEAR)
 
 
 def shrunk(pixels: Array, longest_side: int) -> Array:

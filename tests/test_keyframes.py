@@ -57,6 +57,13 @@ def test_a_bad_keyframe_names_its_row(row, message, cli, video, tmp_path):
     assert not (tmp_path / "a.csv").exists()
 
 
+def test_a_recording_that_was_cut_short_can_be_annotated(clip, tmp_path, caplog):
+    path = write_video(tmp_path / "cut.mkv", clip[0])
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    steps = list(track_keyframes(path, [Keyframe(2, 1, tuple(clip[1][1]))], "fast"))
+    assert f"is truncated: {len(steps)} frames were read" in caplog.text
+
+
 def test_python_hears_of_a_bad_keyframe_at_once(video):
     with pytest.raises(TrackerError, match="keyframe 2: frame 99 is past the end"):
         track_keyframes(video, [Keyframe(1, 1, (5, 5, 9, 9)), Keyframe(99, 1, None)])

@@ -92,6 +92,8 @@ class Tracks:
                 for target, outliner in outliners.items():
                     step[target] = _with_mask(step[target], outliner, frame.pixels)
                 yield frame, step
+                if number == self.length:  # what follows in a cut file is an error
+                    return
 
         for key in {key.id: key for key in reversed(self.keyframes) if key.box and outliners}.values():
             outliners[key.id].init(next(self.source.read(key.frame - 1)), key.box)

@@ -82,8 +82,10 @@ def run(
         stack.enter_context(closing(steps))
         if (opening := next(steps, None)) is None:  # earlier outputs stay whole until tracking has really begun
             raise TrackerError(f"--start {start} is past the end of the source, or after --end")
-        if clip.length and not tracks:
-            bar.total = min(clip.length, last if isinstance(last, int) else clip.length) - opening[0].number + 1
+        bar.leave = True
+        if not tracks:
+            final = last if isinstance(last, int) else None if last else clip.length
+            bar.reset(final and min(final, clip.length or final) - opening[0].number + 1)
         writers = [opened(RowWriter(path, form, only)) for only, path in tables.items()]
         writers += [opened(OverlayWriter(video, clip.rate, clip.pixel_aspect()))] if video else []
         writers += [opened(MaskWriter(masks))] if masks else []

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from fractions import Fraction
@@ -94,7 +93,14 @@ class _Video:
                         yield Frame(number, time, resized(as_frame(pixels, levels), self._shape))
 
     def _count(self) -> int:
-        return deque(self._pictures(self._entries), maxlen=1)[0][0]
+        """Of a file that was cut short, the frames that it has."""
+        last = 0
+        try:
+            for number, _, _ in self._pictures(self._entries):
+                last = number
+        except TrackerError as error:
+            self._skips.say(str(error))
+        return last
 
     @cached_property
     def _entries(self) -> list[Entry]:

@@ -57,6 +57,21 @@ def read_image(path: str | os.PathLike[str]) -> Array:
     return as_frame(path)
 
 
+def as_point(region: Any, frame: Array) -> Array | None:
+    """x, y within the frame, or None for a region of any other form."""
+    try:
+        point = np.array(region, dtype=float) if len(region) == 2 else None
+    except (TypeError, ValueError):
+        return None
+    if point is None or point.shape != (2,):
+        return None
+    if not ((point >= 0) & (point < size_of(frame))).all():
+        raise TrackerError(
+            f"the point {point[0]:g},{point[1]:g} is outside the {frame.shape[1]}x{frame.shape[0]} frame"
+        )
+    return point
+
+
 def as_region(region: Any, frame: Array) -> tuple[Array, Array | None]:
     """The box, and the mask if there is one, of x, y, w, h, of a polygon's corners or of a frame-sized mask."""
     try:

@@ -12,8 +12,8 @@ import numpy as np
 from da_tracker import presets
 from da_tracker.algorithms.contract import Config, Start, Target
 from da_tracker.errors import TrackerError
-from da_tracker.geometry import Array, Box, filled
-from da_tracker.inputs import ImageLike, as_frame, as_pixels, as_region
+from da_tracker.geometry import Array, Box, bounds_of, filled
+from da_tracker.inputs import ImageLike, as_frame, as_pixels, as_point, as_region
 from da_tracker.levels import Levels
 from da_tracker.provenance import result_name
 from da_tracker.runtime import blas, devices
@@ -66,9 +66,9 @@ class Tracker:
 
     @blas.one_thread()
     def init(self, image: ImageLike, box: Any) -> Result:
-        """Start anew from x, y, w, h, from a polygon's corners or from a mask. Returns this frame's result."""
+        """Start anew from x, y, w, h, a point x, y, a polygon's corners or a mask. Returns this frame's result."""
         frame = as_frame(image, levels := Levels())
-        bounds, mask = as_region(box, frame)
+        bounds, mask = self._region(box, frame)
         start = Start(frame, bounds, mask, self.masks, np.random.default_rng(self.seed))
         self._target = self.config.start(self.runtime, start)
         self._shape, self._levels = frame.shape[:2], levels
@@ -84,7 +84,7 @@ class Tracker:
     def correct(self, image: ImageLike, box: Any) -> Result:
         """Move to a box that is known to be right, such as a detector's, and learn from it without forgetting."""
         target, frame = self._next(image)
-        bounds, mask = as_region(box, frame)
+        bounds, mask = self._region(box, frame)
         target.correct(frame, bounds, mask)
         return self._result(target, frame, bounds, 1.0, mask)
 
@@ -115,6 +115,15 @@ class Tracker:
             now, before = (f"{shape[1]}x{shape[0]}" for shape in (pixels.shape, self._shape))
             raise TrackerError(f"the frame size changed from {before} to {now}: resize the frame, or start again")
         return self._target, as_frame(pixels, self._levels)
+
+    def _region(self, region: Any, frame: Array) -> tuple[Array, Array | None]:
+        if (point := as_point(region, frame)) is None:
+            return as_region(region, frame)
+        from da_tracker.clicks import mask_at
+
+        if not (mask := mask_at(self.runtime, frame, point.tolist())).any():
+            raise TrackerError(f"no object was found at {point[0]:g},{point[1]:g}: try another point, or give a box")
+        return bounds_of(mask), mask
 
     def _result(self, target: Target, frame: Array, box: Array, score: float, mask: Array | None = None) -> Result:
         found = bool(score > 0.5)

@@ -96,6 +96,14 @@ def test_from_a_drawn_box_to_an_export(browser, video, clip, tmp_path):
         until((tmp_path / "annotations.xml").exists)
         exported = read_keyframes(tmp_path / "annotations.xml")
         assert overlap(np.array([key.box for key in exported]), boxes).mean() > 0.7
+
+        find("#add").click()
+        head = boxes[number - 1]
+        drag(*[head[:2] + head[2:] / 2] * 2)
+        until(lambda: len(read_keyframes(path)) == 2)
+        clicked = read_keyframes(path)[1]
+        assert (clicked.id, clicked.frame) == (2, number)
+        assert overlap(np.array(clicked.box), head) > 0.3  # the face, or the whole head
         assert not find("#error").is_displayed()
 
 

@@ -16,7 +16,7 @@ from da_tracker.annotating.keyframes import checked_label
 from da_tracker.cli.targets import Wanted, follow, parse_target, precedes
 from da_tracker.errors import TrackerError, unknown
 from da_tracker.group import TrackerGroup, check_target_count
-from da_tracker.inputs import as_region
+from da_tracker.inputs import as_point, as_region
 from da_tracker.video import screen
 from da_tracker.video.frames import Moment, Source, parse_moment
 from da_tracker.video.outputs import ROW_FORMATS, MaskWriter, RowWriter, Writer, check_outputs
@@ -106,7 +106,8 @@ def _followed(clip: Source, group: TrackerGroup, wanted: list[Wanted], first: Mo
             return
         wanted = wanted or [Wanted(screen.ask_for_box(opening.pixels), first)]
         for target in wanted:
-            as_region(target.region, opening.pixels)
+            if as_point(target.region, opening.pixels) is None:
+                as_region(target.region, opening.pixels)
         yield from follow(group, wanted, chain([opening], frames))
 
 

@@ -13,7 +13,7 @@ from da_tracker.annotating.stretches import Filler, Stretch
 from da_tracker.errors import TrackerError
 from da_tracker.evaluation.tables import read_lines
 from da_tracker.files import write_text
-from da_tracker.geometry import Array
+from da_tracker.geometry import Array, Box
 from da_tracker.page.previews import Previews
 from da_tracker.tracker import Tracker
 from da_tracker.video.frames import Source
@@ -33,6 +33,7 @@ class Project:
         check_outputs([self.path], source.files)
         self.arguments = arguments
         self._filler = Filler(source, Tracker(**arguments))
+        self._clicker, self._clicking = Tracker(**arguments), threading.Lock()
         self._saved = self._on_disk()
         self.rows: dict[Stretch, Array] = {}
         self.done: set[Stretch] = set()
@@ -52,6 +53,10 @@ class Project:
             recent = {stretch for tracks in (*self.history, self.tracks) for stretch in _all_of(tracks)}
             self.rows = {stretch: rows for stretch, rows in self.rows.items() if stretch in recent}
             self.done &= recent
+
+    def box_at(self, number: int, point: Any) -> Box:
+        with self._clicking:
+            return self._clicker.init(self.previews.frame(number).pixels, point).box
 
     def undo(self) -> None:
         with self._changed:

@@ -84,8 +84,10 @@ def _application(project: Project, title: str) -> Flask:
 
     @app.put(f"/targets/<int:target>/keyframes/{frame_route}")
     def set_keyframe(target: int, number: int) -> Response:
-        """The region is a box, or null for an absence."""
+        """The region is a box, a point, or null for an absence."""
         region = _field("region", list | None)
+        if region and len(region) == 2:
+            region = project.box_at(number, region)
         new = Keyframe(number, target, region, origin=f"frame {number}")
         project.edit(lambda keys: [*(key for key in keys if (key.id, key.frame) != (target, number)), new], number)
         return state()

@@ -24,6 +24,6 @@ def without_secrets(text: str) -> str:
         return text
     scheme, rest = re.split(r"(?<=://)", text, maxsplit=1) if re.match(r"\s*\w+://", text) else ("", text)
     login, _, rest = rest.rpartition("@")
-    # After a query has begun, an @ may be inside a secret rather than after one.
-    host = None if re.search(r"[?=]", login) else re.match(r"(\[[\da-f:]+\]|[\w.-]+)(:\d+)?(?=[/?#]|$)", rest, re.I)
+    # After a path or a query has begun, an @ may be inside a secret rather than after one.
+    host = None if re.search(r"[/?#=]", login) else re.match(r"(\[[\da-f:]+\]|[\w.-]+)(:\d+)?(?=[/?#]|$)", rest, re.I)
     return f"{scheme.strip()}{host[0] if host else ''}{'' if host and host[0] == rest else '/...' if host else '...'}"

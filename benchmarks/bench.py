@@ -27,7 +27,7 @@ from da_tracker.evaluation.sequences import Sequence
 from da_tracker.evaluation.variations import VARIATIONS, Variation, vary
 from da_tracker.files import write_text
 from da_tracker.geometry import Array, size_of
-from da_tracker.runtime.loading import thread_count
+from da_tracker.runtime.threads import thread_count
 
 FOUND_ABOVE = 0.5
 FEWEST_TO_MARK = 6

@@ -21,7 +21,7 @@ from da_tracker import TrackerError
 from da_tracker.evaluation.metrics import mean_score, score_sequence
 from da_tracker.evaluation.sequences import Sequence
 from da_tracker.geometry import Array
-from da_tracker.runtime.loading import thread_count
+from da_tracker.runtime.threads import thread_count
 
 LIVE_RATE, LIVE_FRAMES = 30, 300
 TRIAL_FRAMES, TRIAL_ROUNDS = 40, 3

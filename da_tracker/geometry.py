@@ -26,6 +26,11 @@ def box_around(centre: Array, size: Array) -> Array:
     return np.concatenate([centre - size / 2, size], axis=-1)
 
 
+def scaled(box: Array, zoom: float) -> Array:
+    """About its centre."""
+    return box_around(centre_of(box), zoom * box[2:])
+
+
 def edges_of(boxes: Array) -> Array:
     """Left, top, right, bottom."""
     return np.concatenate([boxes[..., :2], boxes[..., :2] + boxes[..., 2:]], axis=-1)
@@ -33,6 +38,16 @@ def edges_of(boxes: Array) -> Array:
 
 def box_between(edges: Array) -> Array:
     return np.concatenate([edges[:2], edges[2:] - edges[:2]])
+
+
+def shift_between(box: Array, other: Array) -> Array:
+    """How far each edge of `other` lies from the box's, in the box's sides."""
+    return (edges_of(other) - edges_of(box)) / box[[2, 3, 2, 3]]
+
+
+def shifted(box: Array, shift: Array) -> Array:
+    """The inverse of `shift_between`."""
+    return box_between(edges_of(box) + shift * box[[2, 3, 2, 3]])
 
 
 def mean_side(size: Array) -> float:
@@ -63,6 +78,16 @@ def confine(box: Array, frame_size: Array, first_size: Array) -> Array:
     return box_around(centre_of(box).clip(0, frame_size), size)
 
 
+def clipped(box: Array, frame_size: Array, first_size: Array, allowed: Array | None = None) -> Array:
+    """The part of a box that lies in the frame, or no further out than the `allowed` box does."""
+    limits = np.concatenate([np.zeros(2), frame_size])
+    if allowed is not None:
+        limits = np.concatenate([np.minimum(allowed[:2], 0), np.maximum(edges_of(allowed)[2:], frame_size)])
+    least, edges = np.minimum(np.minimum(first_size, MIN_SIDE), frame_size), edges_of(box)
+    low = np.minimum(np.maximum(edges[:2], limits[:2]), limits[2:] - least)
+    return np.concatenate([low, np.maximum(np.minimum(edges[2:], limits[2:]) - low, least)])
+
+
 def bounds_of(mask: Array) -> Array:
     """The tightest box around a boolean mask; all zeros if it is empty."""
     return np.array(cv2.boundingRect(mask.astype(np.uint8)), dtype=float)
@@ -79,6 +104,11 @@ def filled(box: Array, frame_shape: tuple[int, ...]) -> Array:
 def polygon_bounds(corners: Array) -> Array:
     """The tightest box around corners (N, 2)."""
     return box_between(np.concatenate([corners.min(0), corners.max(0)]))
+
+
+def ramp(value: Any, low: float, high: float) -> Any:
+    """0 up to `low`, and 1 from `high` on."""
+    return np.minimum(np.maximum((value - low) / (high - low), 0), 1)
 
 
 def cell_centres(count: int) -> Array:

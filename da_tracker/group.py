@@ -9,7 +9,7 @@ from da_tracker.detections import as_boxes, pairs_of
 from da_tracker.errors import TrackerError
 from da_tracker.inputs import ImageLike, as_frame, as_region
 from da_tracker.levels import Levels
-from da_tracker.runtime.batching import BatchingRuntime
+from da_tracker.runtime.batching import together
 from da_tracker.tracker import Result, Tracker
 
 MAX_TARGETS = 1000
@@ -24,7 +24,6 @@ class TrackerGroup:
 
     def __init__(self, name: str = presets.DEFAULT, **options: Any) -> None:
         self._blank = Tracker(name, **options)
-        self._blank.runtime = self._runtime = BatchingRuntime(self._blank.runtime, self._blank.runtime.device != "cpu")
         self._trackers: dict[int, Tracker] = {}
         self._last_id = 0
         self._levels = Levels()
@@ -63,7 +62,8 @@ class TrackerGroup:
 
     def step(self, image: ImageLike) -> dict[int, Result]:
         frame = as_frame(image, self._levels)
-        results = self._runtime.together([partial(tracker.step, frame) for tracker in self._trackers.values()])
+        steps = [partial(tracker.step, frame) for tracker in self._trackers.values()]
+        results = together(steps, batched=self._blank.runtime.uses_torch)
         self.results = dict(zip(self._trackers, results, strict=True))
         return self.results
 

@@ -10,12 +10,12 @@ if TYPE_CHECKING:
 
 DEFAULT = "balanced"
 _HOMES = {
-    "fast": ("dual", "FAST"),
-    "balanced": ("dual", "BALANCED"),
-    "accurate": ("dual", "ACCURATE"),
-    "da": ("da", "DA"),
-    "cavt": ("cnn_svm", "CAVT"),
-    "cnn-svm": ("cnn_svm", "CNN_SVM"),
+    "fast": ("dual.config", "FAST"),
+    "balanced": ("dual.config", "BALANCED"),
+    "accurate": ("dual.config", "ACCURATE"),
+    "da": ("da.target", "DA"),
+    "cavt": ("cnn_svm.target", "CAVT"),
+    "cnn-svm": ("cnn_svm.target", "CNN_SVM"),
 }
 NAMES = tuple(_HOMES)
 
@@ -25,7 +25,7 @@ def config_of(name: str) -> "Config":
     if name not in _HOMES:
         raise unknown("tracker", name, NAMES)
     module, constant = _HOMES[name]
-    return getattr(import_module(f"da_tracker.algorithms.{module}.target"), constant)
+    return getattr(import_module(f"da_tracker.algorithms.{module}"), constant)
 
 
 def identifier(name: str) -> str:

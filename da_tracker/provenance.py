@@ -16,8 +16,7 @@ from typing import Any
 
 from da_tracker import __version__, presets
 from da_tracker.files import write_text
-from da_tracker.runtime import devices
-from da_tracker.runtime.loading import cache_folder
+from da_tracker.runtime import devices, graphs
 from da_tracker.runtime.weights import locate
 from da_tracker.settings import changed
 
@@ -38,11 +37,13 @@ def origin(
     algorithm = "/".join(type(config).__module__.split(".")[1:-1])
     models = sorted({blueprint.model for blueprint in config.networks(masks) if blueprint.model})
     source = None if weights is None else os.fspath(weights)
+    bundle = graphs.bundle_at(source)
+    weights = graphs.names_in(bundle) if bundle else {model: file_digest(locate(model, source)) for model in models}
     return {
         "tracker": name,
         "version": __version__,
         "code": _own_code(algorithm),
-        "weights": {model: file_digest(locate(model, source)) for model in models},
+        "weights": weights,
         "device": devices.resolve(str(device)).partition(":")[0],
         "seed": int(seed),
         "settings": json.loads(json.dumps(dataclasses.asdict(config), default=repr)),
@@ -91,7 +92,7 @@ def file_digest(*paths: Path) -> str:
     """Of large files' content, in order. They are read once, and again only after one is written to or replaced."""
     stats = [(os.path.abspath(path), path.stat()) for path in paths]
     state = [(path, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for path, stat in stats]
-    memo = cache_folder() / "digests" / digest(state)
+    memo = graphs.cache_folder() / "digests" / digest(state)
     with contextlib.suppress(OSError):
         if len(known := memo.read_text(errors="ignore")) == DIGEST_LENGTH:
             return known

@@ -6,7 +6,8 @@ from typing import Protocol
 import numpy as np
 
 from da_tracker.geometry import Array
-from da_tracker.runtime.loading import Blueprint, Runtime
+from da_tracker.runtime.blueprint import Blueprint
+from da_tracker.runtime.loading import Runtime
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from da_tracker.errors import TrackerError, without_secrets
-from da_tracker.runtime.loading import thread_count
+from da_tracker.runtime.threads import thread_count
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")

@@ -1,13 +1,10 @@
 """timm models with their weights, and the input that they expect."""
 
-import contextlib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import timm
 import torch
-from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
@@ -18,17 +15,8 @@ def pretrained(model: str, path: Path) -> Any:
     if not timm.is_model(model):
         raise TrackerError(f"{model!r} is not the name of a timm model")
     network = timm.create_model(model, exportable=True)
-    with reading(model, path):
-        network.load_state_dict(load_file(path))
+    network.load_state_dict(load_file(path))
     return network.eval()
-
-
-@contextlib.contextmanager
-def reading(model: str, path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (SafetensorError, RuntimeError, OSError, AttributeError) as error:
-        raise TrackerError(f"{path} is damaged or holds another model than {model}: delete or replace it") from error
 
 
 class Standardise(nn.Module):

@@ -1,15 +1,16 @@
 """A one-dimensional correlation filter over scale (Danelljan et al., DSST)."""
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 
 from da_tracker.geometry import Array, Crop, box_around, cell_centres, centre_of, mean_side
 from da_tracker.parts.peaks import vertex
-from da_tracker.runtime.loading import Blueprint, Network
+from da_tracker.runtime.loading import Network
 
-HISTOGRAMS = Blueprint("histograms")
 STEPS, STEP = 13, 1.04
-RATE = 0.025
+_RIDGE = 0.01
 _CELLS, _CELL_PIXELS = 7, 4
 _FINE = 8
 _OFFSETS = np.arange(STEPS) - STEPS // 2
@@ -19,6 +20,15 @@ _FINE_OFFSETS = np.linspace(_OFFSETS[0], _OFFSETS[-1], _FINE * (STEPS - 1) + 1)
 _FINE_INVERSE = (
     np.exp(2j * np.pi * np.outer(_FINE_OFFSETS, np.arange(STEPS // 2 + 1)) / STEPS) * np.r_[1, [2] * (STEPS // 2)]
 )
+
+
+@dataclass(frozen=True)
+class ScaleSample:
+    spectrum: Array
+    """The target's histograms at each scale, transformed along the scale axis."""
+    steps: float
+    """How far the target's scale is from the middle one."""
+    box: Array
 
 
 class ScaleFilter:
@@ -33,28 +43,25 @@ class ScaleFilter:
             (g + (self.source_pixels - 1) / 2).reshape(-1, width).astype(np.float32) for g in grids
         )
         self.numerator = self.denominator = np.zeros(1, np.float32)
-        self.learn(frame, box, rate=1.0)
+        self.learn(self.sample(frame, box), rate=1.0)
 
-    def follow(self, frame: Array, box: Array, rate: float = RATE) -> Array:
-        """The box at the scale that fits best, which is then learned."""
-        sample = self._sample(frame, box)
-        response = (_FINE_INVERSE @ (np.vecdot(self.numerator, sample) / (self.denominator + 0.01))).real
+    def estimate(self, frame: Array, box: Array) -> ScaleSample:
+        """The scale that fits best."""
+        spectrum = self.sample(frame, box).spectrum
+        response = (_FINE_INVERSE @ (np.vecdot(self.numerator, spectrum) / (self.denominator + _RIDGE))).real
         if response.max() < 1e-6:
-            return box
+            return ScaleSample(spectrum, 0, box)
         steps = vertex(response, int(response.argmax())) / _FINE - STEPS // 2
-        self._absorb(sample, steps, rate)
-        return box_around(centre_of(box), box[2:] * STEP**steps)
+        return ScaleSample(spectrum, steps, box_around(centre_of(box), box[2:] * STEP**steps))
 
-    def learn(self, frame: Array, box: Array, rate: float) -> None:
-        self._absorb(self._sample(frame, box), 0.0, rate)
-
-    def _sample(self, frame: Array, box: Array) -> Array:
-        """The target's histograms at each scale, transformed along the scale axis."""
+    def sample(self, frame: Array, box: Array) -> ScaleSample:
+        """Of a box that is taken to be right."""
         source = Crop(centre_of(box), box[2:] * STEP ** _OFFSETS[-1], self.source_pixels).cut(frame)
         strip = cv2.remap(cv2.GaussianBlur(source, (3, 3), 0.7), self.columns, self.rows, cv2.INTER_LINEAR)
-        return _TAPERED_TRANSFORM @ self.histograms(strip.reshape(STEPS, -1, *strip.shape[1:]))[0].reshape(STEPS, -1)
+        histograms = self.histograms(strip.reshape(STEPS, -1, *strip.shape[1:]))[0]
+        return ScaleSample(_TAPERED_TRANSFORM @ histograms.reshape(STEPS, -1), 0, box)
 
-    def _absorb(self, sample: Array, steps: float, rate: float) -> None:
-        label = _TRANSFORM @ np.exp(-0.5 * (_OFFSETS - steps) ** 2, dtype=np.float32)
-        self.numerator = (1 - rate) * self.numerator + (rate * label.conj())[:, None] * sample
-        self.denominator = (1 - rate) * self.denominator + rate * np.vecdot(sample, sample).real
+    def learn(self, sample: ScaleSample, rate: float) -> None:
+        label = _TRANSFORM @ np.exp(-0.5 * (_OFFSETS - sample.steps) ** 2, dtype=np.float32)
+        self.numerator = (1 - rate) * self.numerator + (rate * label.conj())[:, None] * sample.spectrum
+        self.denominator = (1 - rate) * self.denominator + rate * np.vecdot(sample.spectrum, sample.spectrum).real

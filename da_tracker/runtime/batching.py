@@ -1,89 +1,108 @@
-"""Lets several targets step side by side, with their network passes joined into batches."""
+"""Lets several targets step side by side: each on a core of its own, or with their network passes joined in batches."""
 
+import functools
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from functools import cache, partial
 from typing import TypeVar
 
 import numpy as np
 
+from da_tracker.errors import TrackerError
 from da_tracker.geometry import Array
-from da_tracker.runtime.loading import Blueprint, Network, Runtime, thread_count
+from da_tracker.runtime import threads
 
 Outcome = TypeVar("Outcome")
-Request = tuple[Network, Array, Future[list[Array]]]
+Pass = Callable[..., list[Array]]
 
 MAX_BATCH = 16
 
+_job = threading.local()
 
-class BatchingRuntime(Runtime):
-    """Within `together`, a pass waits until every unfinished job wants one; passes of one shape then run as one.
+
+def together(jobs: Sequence[Callable[[], Outcome]], batched: bool) -> list[Outcome]:
+    """On the CPU a batch outgrows the caches and is slower than its members, so `batched` is for a GPU."""
+    if len(jobs) == 1 or (threads.thread_count() == 1 and not batched):
+        return [job() for job in jobs]
+    outcomes, size = [], MAX_BATCH if batched else len(jobs) + 1
+    for first in range(0, len(jobs), size):
+        chosen = jobs[first : first + size]
+        meeting = _Meeting(len(chosen)) if batched else None
+        # All of a meeting's jobs must run at once, whichever other groups there are.
+        pool = ThreadPoolExecutor(len(chosen)) if batched else _cores()
+        try:
+            futures = [pool.submit(_run, job, index, meeting) for index, job in enumerate(chosen)]
+        except RuntimeError as error:
+            raise TrackerError(
+                f"cannot start a thread ({error}): allow more memory, or set OMP_NUM_THREADS=1"
+            ) from error
+        wait(futures)
+        outcomes += [future.result() for future in futures]
+    return outcomes
+
+
+def shares_the_cores() -> bool:
+    return hasattr(_job, "index")
+
+
+def request(run: Pass, inputs: tuple[Array, ...]) -> list[Array]:
+    meeting = getattr(_job, "meeting", None)
+    return meeting.request(_job.index, run, inputs) if meeting else run(*inputs)
+
+
+@functools.cache
+def _cores() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads.thread_count())
+
+
+threads.after_fork(_cores.cache_clear)
+
+
+def _run(job: Callable[[], Outcome], index: int, meeting: "_Meeting | None") -> Outcome:
+    _job.index, _job.meeting = index, meeting
+    try:
+        return job()
+    finally:
+        if meeting:
+            meeting.leave()
+
+
+class _Meeting:
+    """A pass waits until every unfinished job wants one. Passes of one network and shape then run as one.
 
     The algorithms know nothing of it, and which passes meet does not depend on timing.
-    On the CPU a batch outgrows the caches and is slower than its members, so there each core takes a job instead.
     """
 
-    def __init__(self, runtime: Runtime, batched: bool) -> None:
-        super().__init__(runtime.device, runtime.weights)
-        self._pool = ThreadPoolExecutor(MAX_BATCH if batched else thread_count())
-        self._batched = batched
-        self._job = threading.local()
-        self._lock = threading.Lock()
-        self._unfinished = 0
-        self._waiting: dict[int, Request] = {}
+    def __init__(self, jobs: int) -> None:
+        self.unfinished, self.lock = jobs, threading.Lock()
+        self.waiting: dict[int, tuple[Pass, tuple[Array, ...], Future[list[Array]]]] = {}
 
-    def network(self, blueprint: Blueprint) -> Network:
-        network = super().network(blueprint)
-        if self._batched:
-            return partial(self._request, network)
-        narrow = cache(partial(Runtime(self.device, self.weights, threads=1).network, blueprint))
-        return lambda patches: (narrow() if hasattr(self._job, "index") else network)(patches)
-
-    def together(self, jobs: Sequence[Callable[[], Outcome]]) -> list[Outcome]:
-        if len(jobs) == 1:
-            return [jobs[0]()]
-        outcomes = []
-        for first in range(0, len(jobs), MAX_BATCH):
-            batch = jobs[first : first + MAX_BATCH]
-            self._unfinished = len(batch)
-            futures = [self._pool.submit(self._run, index, job) for index, job in enumerate(batch)]
-            wait(futures)
-            outcomes += [future.result() for future in futures]
-        return outcomes
-
-    def _run(self, index: int, job: Callable[[], Outcome]) -> Outcome:
-        self._job.index = index
-        try:
-            return job()
-        finally:
-            with self._lock:
-                self._unfinished -= 1
-                self._serve_if_all_wait()
-
-    def _request(self, network: Network, patches: Array) -> list[Array]:
-        if not hasattr(self._job, "index"):
-            return network(patches)
+    def request(self, index: int, run: Pass, inputs: tuple[Array, ...]) -> list[Array]:
         answer: Future[list[Array]] = Future()
-        with self._lock:
-            self._waiting[self._job.index] = network, patches, answer
+        with self.lock:
+            self.waiting[index] = run, inputs, answer
             self._serve_if_all_wait()
         return answer.result()
 
+    def leave(self) -> None:
+        with self.lock:
+            self.unfinished -= 1
+            self._serve_if_all_wait()
+
     def _serve_if_all_wait(self) -> None:
-        if len(self._waiting) < self._unfinished:
+        if len(self.waiting) < self.unfinished:
             return
         batches = defaultdict(list)
-        for index in sorted(self._waiting):
-            network, patches, answer = self._waiting.pop(index)
-            batches[network, patches.shape].append((patches, answer))
-        for (network, shape), members in batches.items():
+        for index in sorted(self.waiting):
+            run, inputs, answer = self.waiting.pop(index)
+            batches[run, inputs[0].shape].append((inputs, answer))
+        for (run, (count, *_)), members in batches.items():
             try:
-                maps = network(np.concatenate([patches for patches, _ in members]))
+                outputs = run(*map(np.concatenate, zip(*(inputs for inputs, _ in members), strict=True)))
             except Exception as error:
                 for _, answer in members:
                     answer.set_exception(error)
             else:
                 for position, (_, answer) in enumerate(members):
-                    answer.set_result([layer[position * shape[0] : (position + 1) * shape[0]] for layer in maps])
+                    answer.set_result([output[position * count : (position + 1) * count] for output in outputs])

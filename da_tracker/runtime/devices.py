@@ -1,17 +1,15 @@
 """Turns a device name into one that exists."""
 
-import ctypes
 import re
-import sys
+from importlib.util import find_spec
 
 from da_tracker.errors import TrackerError
 
 
 def resolve(device: str) -> str:
-    if device == "auto":
-        return "cuda" if _gpu_count() else "cpu"
-    if device == "cpu":
-        return device
+    """`auto` is the CPU, because the CUDA path has not been measured to be faster."""
+    if device in ("auto", "cpu"):
+        return "cpu"
     match = re.fullmatch(r"cuda(?::(\d+))?", device)
     if not match:
         raise TrackerError(f"unknown device {device!r}: use auto, cpu, cuda or cuda:N")
@@ -21,9 +19,7 @@ def resolve(device: str) -> str:
 
 
 def _gpu_count() -> int:
-    try:  # Importing torch takes seconds, so first look for the driver.
-        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
-    except OSError:
+    if not find_spec("torch"):
         return 0
     import torch
 

@@ -1,34 +1,40 @@
-"""A torch module as an ONNX graph."""
+"""The program that turns blueprints into ONNX graphs. `graphs.py` runs it in a process of its own."""
 
-import logging
-import tempfile
-import warnings
+import pickle
+import sys
 from pathlib import Path
 
 import torch
 from onnxruntime.quantization import quantize_dynamic
 
+from da_tracker.errors import TrackerError
+from da_tracker.runtime.blueprint import Blueprint
+from da_tracker.runtime.building import build
 
-def to_onnx(module: torch.nn.Module, pixels: int, int8: bool) -> bytes:
-    example = torch.zeros(1, pixels, pixels, 3, dtype=torch.uint8)
-    free_axes = {"patches": {0: "batch", 1: "height", 2: "width"}}
-    quiet = logging.NullHandler()  # the quantiser logs advice to the root logger, which would then configure itself
-    logging.root.addHandler(quiet)
+_OPSET = 23  # the first with attention as one operator
+_ANY_PATCHES = 2, 224, 192, 3
+
+
+def export(blueprint: Blueprint, weight_file: Path | None, path: Path) -> None:
+    shapes = [(1, *shape) for shape in blueprint.inputs] or [_ANY_PATCHES]
+    examples = tuple(torch.zeros(shape, dtype=torch.uint8 if shape[-1] == 3 else torch.float32) for shape in shapes)
+    free_axes = None if blueprint.inputs else [dict.fromkeys(range(3), torch.export.Dim.DYNAMIC)]
+    module = build(blueprint, weight_file)
+    program = torch.onnx.export(module, examples, dynamo=True, dynamic_shapes=free_axes, opset_version=_OPSET)
+    assert program is not None
+    graph = program.model_proto
+    del graph.graph.value_info[:]  # the quantiser transposes weights, and would trip over their old shapes
+    for node in graph.graph.node:
+        del node.metadata_props[:]  # stack traces, with this machine's paths
+    if blueprint.int8:  # 7-bit weights, because AVX2's 8-bit products saturate
+        quantize_dynamic(graph, path, op_types_to_quantize=["MatMul"], per_channel=True, reduce_range=True)
+    else:
+        path.write_bytes(graph.SerializeToString())
+
+
+if __name__ == "__main__":
     try:
-        with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            path = Path(folder, "network.onnx")
-            torch.onnx.export(
-                module,
-                (example,),
-                path,
-                input_names=["patches"],
-                dynamic_axes=free_axes,
-                opset_version=20,
-                dynamo=False,
-            )
-            if int8:  # 7-bit weights, because AVX2's 8-bit products saturate
-                quantize_dynamic(path, path, op_types_to_quantize=["MatMul"], per_channel=True, reduce_range=True)
-            return path.read_bytes()
-    finally:
-        logging.root.removeHandler(quiet)
+        for job in pickle.load(sys.stdin.buffer):
+            export(*job)
+    except TrackerError as error:
+        sys.exit(str(error))

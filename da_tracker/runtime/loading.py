@@ -3,51 +3,27 @@
 A network is exported once and cached on disk, so a warm start on the CPU never imports torch.
 """
 
-import contextlib
-import functools
-import hashlib
+import ctypes
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import platformdirs
 
-from da_tracker.errors import TrackerError
-from da_tracker.files import replacing
 from da_tracker.geometry import Array
-from da_tracker.runtime import weights
+from da_tracker.runtime import batching, graphs, threads, weights
+from da_tracker.runtime.blueprint import Blueprint
 
 if TYPE_CHECKING:
     import torch
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read when onnxruntime is first imported
 
-Network = Callable[[Array], list[Array]]
-"""RGB uint8 patches (N, H, W, 3) to a list of float32 maps. Stateless, and safe to share between threads."""
-
-_NETWORKS = Path(__file__).parents[1] / "networks"
-_LOADING = threading.Lock()
-
-
-@dataclass(frozen=True)
-class Blueprint:
-    """Names a frozen network without building it."""
-
-    module: str
-    """The file in `networks/` whose `build(model, path, **options)` makes it."""
-    model: str | None = None
-    options: tuple[tuple[str, Any], ...] = ()
-    pixels: int = 224
-    """Side of the patch that it is traced with. Convolutional networks then take any size."""
-    int8: bool = False
-    """Run its matrix products in 8 bits on the CPU."""
-    gradients: bool = False
-    """It is needed as a torch module, to back-propagate through."""
+_loading = threading.RLock()
+_loaded: dict[object, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -56,104 +32,97 @@ class Runtime:
 
     device: str = "cpu"
     weights: str | None = None
-    threads: int | None = None
-    """Per pass on the CPU; by default `thread_count()`."""
+    in_torch: bool = False
+    """Run torch on the CPU too, as CUDA does."""
 
-    def network(self, blueprint: Blueprint) -> Network:
-        with _LOADING:
-            if self.device == "cpu" and not blueprint.gradients:
-                return _onnx_network(blueprint, self._weight_file(blueprint), self.threads or thread_count())
-            return _torch_network(blueprint, self._weight_file(blueprint), self.device)
+    @property
+    def uses_torch(self) -> bool:
+        return self.in_torch or self.device != "cpu"
+
+    def prepare(self, blueprints: Iterable[Blueprint]) -> None:
+        """Export, in one go, whichever of these need it, and load them all."""
+        with _loading:
+            wanted = [one for one in dict.fromkeys(blueprints) if self.key(one) not in _loaded]
+            exported = [one for one in wanted if not (self.uses_torch or one.gradients)]
+            for blueprint, path in zip(exported, graphs.locate(exported, self.weights), strict=True):
+                _loaded[self.key(blueprint)] = _onnx_pass(blueprint, path)
+            for blueprint in set(wanted) - set(exported):
+                _loaded[self.key(blueprint)] = _torch_pass(self.module(blueprint), self.device)
+
+    def key(self, blueprint: Blueprint) -> object:
+        """Targets that run side by side have sessions of one thread."""
+        return self, blueprint, batching.shares_the_cores()
+
+    def network(self, blueprint: Blueprint) -> "Network":
+        return Network(self, blueprint)
 
     def module(self, blueprint: Blueprint) -> "torch.nn.Module":
-        """The same network as a torch module, for gradients."""
-        with _LOADING:
-            return _torch_module(blueprint, self._weight_file(blueprint), self.device)
+        """The network as a torch module, for gradients."""
+        with _loading:
+            if (self, blueprint, "module") not in _loaded:
+                from da_tracker.runtime.building import build
 
-    def _weight_file(self, blueprint: Blueprint) -> Path | None:
-        return weights.locate(blueprint.model, self.weights) if blueprint.model else None
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("DA_TRACKER_CACHE") or platformdirs.user_cache_dir("da_tracker"))
+                file = weights.file_of(blueprint, self.weights)
+                _loaded[self, blueprint, "module"] = build(blueprint, file, self.device)
+            return _loaded[self, blueprint, "module"]
 
 
-@functools.cache
-def _torch_module(blueprint: Blueprint, weight_file: Path | None, device: str) -> "torch.nn.Module":
+@dataclass(frozen=True)
+class Network:
+    """Arrays, each with the batch first, to a list of float32 arrays. It is only a name, so it can be pickled."""
+
+    runtime: Runtime
+    blueprint: Blueprint
+
+    @property
+    def pixels(self) -> int:
+        """The side of the patches that it takes."""
+        return self.blueprint.inputs[0][0]
+
+    def __call__(self, *inputs: Array) -> list[Array]:
+        if (key := self.runtime.key(self.blueprint)) not in _loaded:
+            self.runtime.prepare([self.blueprint])
+        return batching.request(_loaded[key], inputs)
+
+
+def _torch_pass(module: "torch.nn.Module", device: str) -> batching.Pass:
     import torch
 
-    build = import_module(f"da_tracker.networks.{blueprint.module}").build
-    with torch.random.fork_rng(devices=[]), torch.inference_mode(False):  # constructors draw from the global generator
-        module: torch.nn.Module = build(blueprint.model, weight_file, **dict(blueprint.options))
-        return module.eval().requires_grad_(False).to(device, torch.float32)
-
-
-def _torch_network(blueprint: Blueprint, weight_file: Path | None, device: str) -> Network:
-    import torch
-
-    module = _torch_module(blueprint, weight_file, device)
-
-    def run(patches: Array) -> list[Array]:
+    def run(*inputs: Array) -> list[Array]:
         with torch.inference_mode():
-            return [output.float().cpu().numpy() for output in module(torch.tensor(patches, device=device))]
+            return [
+                output.float().cpu().numpy() for output in module(*(torch.tensor(x, device=device) for x in inputs))
+            ]
 
     return run
 
 
-@functools.cache
-def _onnx_network(blueprint: Blueprint, weight_file: Path | None, threads: int) -> Network:
+def _onnx_pass(blueprint: Blueprint, path: Path) -> batching.Pass:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
-    options.intra_op_num_threads = threads
+    options.intra_op_num_threads = 1 if batching.shares_the_cores() else threads.thread_count()
     options.add_session_config_entry("session.force_spinning_stop", "1")  # leave the cores idle between passes
-
-    def load(path: Path) -> Network:
-        session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-
-        def run(patches: Array) -> list[Array]:
-            if blueprint.int8 and len(patches) > 1:  # a batch would share one scale, and so affect its members
-                return [np.concatenate(maps) for maps in zip(*(run(patch[None]) for patch in patches), strict=True)]
-            return session.run(None, {"patches": patches})
-
-        return run
-
-    stem = f"{blueprint.module}-{_fingerprint(blueprint, weight_file)}"
-    for path in cache_folder().glob(f"{stem}-*.onnx"):
-        with contextlib.suppress(OSError):
-            if path.stem.endswith(_checksum(path.read_bytes())):
-                return load(path)
-            path.unlink()
-
-    from da_tracker.runtime.export import to_onnx
-
-    graph = to_onnx(_torch_module.__wrapped__(blueprint, weight_file, "cpu"), blueprint.pixels, blueprint.int8)
-    path = cache_folder() / f"{stem}-{_checksum(graph)}.onnx"
-    try:
-        with replacing(path) as scratch:
-            scratch.write_bytes(graph)
-    except OSError as error:
-        raise TrackerError(f"cannot write {path} ({error.strerror}): set DA_TRACKER_CACHE to a folder") from error
-    return load(path)
-
-
-def thread_count() -> int:
-    """OMP_NUM_THREADS, which NumPy and torch obey too; otherwise the cores that this process may use, up to 8."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    asked = os.environ.get("OMP_NUM_THREADS", "")
-    return int(asked) if asked.isdigit() else min(cores, 8)
-
-
-def _checksum(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:12]
-
-
-def _fingerprint(blueprint: Blueprint, weight_file: Path | None) -> str:
-    """Changes whenever the exported graph would: with the blueprint, the weights or the networks' code."""
-    stat = weight_file.stat() if weight_file else None
-    identity = repr((blueprint, stat and (weight_file, stat.st_size, stat.st_mtime_ns))).encode()
-    sources = [_NETWORKS / f"{name}.py" for name in (blueprint.module, "pretrained", "histograms")]
-    return _checksum(
-        identity + b"".join(path.read_bytes() for path in [*sources, Path(__file__).with_name("export.py")])
+    session = onnxruntime.InferenceSession(
+        path.read_bytes(), options, providers=["CPUExecutionProvider"], disabled_optimizers=["SkipLayerNormFusion"]
     )
+    names = [one.name for one in session.get_inputs()]
+
+    def run(*inputs: Array) -> list[Array]:
+        if blueprint.inputs and len(inputs[0]) > 1:  # its shapes are fixed
+            members = (run(*(x[index, None] for x in inputs)) for index in range(len(inputs[0])))
+            return [np.concatenate(outputs) for outputs in zip(*members, strict=True)]
+        return session.run(None, dict(zip(names, inputs, strict=True)))
+
+    return run
+
+
+def _forget_after_fork() -> None:
+    """A session's threads do not survive a fork. Using it would wait for them for ever, and so would freeing it."""
+    global _loading, _loaded
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(_loaded))
+    _loading, _loaded = threading.RLock(), {}
+
+
+threads.after_fork(_forget_after_fork)

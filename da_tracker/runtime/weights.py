@@ -4,10 +4,20 @@ import os
 from pathlib import Path
 
 from da_tracker.errors import TrackerError
+from da_tracker.networks.catalogue import PINNED
+from da_tracker.runtime.blueprint import Blueprint
 
 FOLDER_VARIABLE = "DA_TRACKER_WEIGHTS"
 HUB_FILE = "model.safetensors"
-_PUBLISHERS = {"sam-vit-base": "facebook"}
+
+
+def local_path(source: str | None) -> Path | None:
+    source = source or os.environ.get(FOLDER_VARIABLE)
+    return Path(source).expanduser() if source else None
+
+
+def file_of(blueprint: Blueprint, source: str | None) -> Path | None:
+    return locate(blueprint.model, source) if blueprint.model else None
 
 
 def locate(model: str, source: str | None = None) -> Path:
@@ -15,10 +25,9 @@ def locate(model: str, source: str | None = None) -> Path:
 
     `source` is the file itself, or a folder with `<model>.safetensors` or `<model>/model.safetensors`.
     """
-    source = source or os.environ.get(FOLDER_VARIABLE)
-    if not source:
+    path = local_path(source)
+    if not path:
         return _from_hub(model)
-    path = Path(source).expanduser()
     for candidate in (path, path / f"{model}.safetensors", path / model / HUB_FILE, path / f"{model}.mat"):
         if candidate.is_file():
             return candidate
@@ -28,15 +37,16 @@ def locate(model: str, source: str | None = None) -> Path:
 def _from_hub(model: str) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    repository = f"{_PUBLISHERS.get(model, 'timm')}/{model}"
-    cached = try_to_load_from_cache(repository, HUB_FILE)
+    publisher, revision = PINNED.get(model, ("timm", "main"))
+    repository = f"{publisher}/{model}"
+    cached = try_to_load_from_cache(repository, HUB_FILE, revision=revision)
     if isinstance(cached, str):
         return Path(cached)
     try:
-        return Path(hf_hub_download(repository, HUB_FILE))
+        return Path(hf_hub_download(repository, HUB_FILE, revision=revision))
     except Exception as error:
         raise TrackerError(
             f"the weights of {model} are not cached and could not be downloaded ({type(error).__name__}): "
-            f"connect once, or save https://huggingface.co/{repository}/resolve/main/{HUB_FILE} "
+            f"connect once, or save https://huggingface.co/{repository}/resolve/{revision}/{HUB_FILE} "
             f"as {model}.safetensors in a folder and set {FOLDER_VARIABLE} to that folder"
         ) from error

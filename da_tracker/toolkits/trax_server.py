@@ -12,7 +12,7 @@ from da_tracker.errors import TrackerError
 from da_tracker.geometry import Array, bounds_of, polygon_bounds
 from da_tracker.group import TrackerGroup
 from da_tracker.inputs import as_pixels
-from da_tracker.runtime.loading import cache_folder
+from da_tracker.runtime.graphs import cache_folder
 from da_tracker.toolkits.vot_registry import Options, serving_workspace
 from da_tracker.toolkits.vot_results import describe, passed_over_sequences, set_stale_aside
 from da_tracker.tracker import Result

@@ -17,13 +17,15 @@ from torch.nn import functional
 from da_tracker.algorithms.cnn_svm.svm import OnlineSvm
 from da_tracker.algorithms.contract import Estimate, Start
 from da_tracker.geometry import Array, Crop, centre_of, confine, mean_side, overlap, size_of
+from da_tracker.networks.catalogue import HISTOGRAMS, RESNET
 from da_tracker.parts.peaks import highest
 from da_tracker.parts.roi import RoiMap, crop_around
 from da_tracker.parts.sampling import Sampler
-from da_tracker.parts.scale import HISTOGRAMS, ScaleFilter
+from da_tracker.parts.scale import ScaleFilter
 from da_tracker.parts.separation import target_mask
 from da_tracker.parts.silhouette import Silhouette
-from da_tracker.runtime.loading import Blueprint, Runtime
+from da_tracker.runtime.blueprint import Blueprint
+from da_tracker.runtime.loading import Runtime
 from da_tracker.settings import within
 
 CANDIDATES = Sampler(shift=1.1, scale=1.0, gaussian=True)
@@ -40,7 +42,7 @@ TEMPLATE_FRAMES = 30
 
 @dataclass(frozen=True)
 class CnnSvmConfig:
-    backbone: str = "resnet18.tv_in1k"
+    backbone: str = RESNET
     target_pixels: int = within(48, 32, 128)
     samples: int = within(120, 10, 2000)
     budget: int = within(300, 50, 5000)
@@ -98,8 +100,9 @@ class CnnSvmTarget:
             self._remember(saliency, features.crop)
             self._learn(features, rate=0.02)
             if self.config.scale:
-                box = (self.box + self.scale.follow(frame, self.box, rate=0.005)) / 2
-                self.box = confine(box, size_of(frame), self.first_size)
+                scaled = self.scale.estimate(frame, self.box)
+                self.scale.learn(scaled, rate=0.005)
+                self.box = confine((self.box + scaled.box) / 2, size_of(frame), self.first_size)
         if not failed:
             self.usual_score += (0.3 if score > self.usual_score else 0.05) * (score - self.usual_score)
         self.failed = failed
@@ -108,7 +111,7 @@ class CnnSvmTarget:
     @torch.inference_mode(False)
     def correct(self, frame: Array, box: Array, mask: Array | None) -> None:
         self.box, self.failed = box, False
-        self.scale.learn(frame, box, rate=0.5)
+        self.scale.learn(self.scale.sample(frame, box), rate=0.5)
         self._study(*self._view(frame, REACH))
 
     def mask(self, frame: Array, box: Array) -> Array:

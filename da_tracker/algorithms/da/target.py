@@ -19,11 +19,13 @@ from da_tracker.algorithms.da.head import Classifier
 from da_tracker.algorithms.da.loss import Loss, LossKind
 from da_tracker.algorithms.da.regression import BoxRegressor
 from da_tracker.geometry import Array, Crop, box_around, centre_of, confine, size_of
+from da_tracker.networks.catalogue import RESNET
 from da_tracker.parts.roi import RoiMap, crop_around
 from da_tracker.parts.sampling import Sampler
 from da_tracker.parts.separation import target_mask
 from da_tracker.parts.silhouette import Silhouette
-from da_tracker.runtime.loading import Blueprint, Runtime
+from da_tracker.runtime.blueprint import Blueprint
+from da_tracker.runtime.loading import Runtime
 from da_tracker.settings import within
 
 CANDIDATES = Sampler(shift=0.6, scale=1.05, gaussian=True)
@@ -42,7 +44,7 @@ CLASS_BALANCE = float(np.log(96 / 32))
 
 @dataclass(frozen=True)
 class DaConfig:
-    backbone: str = "resnet18.tv_in1k"
+    backbone: str = RESNET
     """A timm ResNet or MobileNetV3-Large, or imagenet-vgg-m with `weights` naming the .mat file."""
     target_pixels: int = within(64, 32, 256)
     width: int = within(48, 8, 512)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from da_tracker.algorithms.dual.foreground import Foreground
-from da_tracker.algorithms.dual.views import CONSTANT, View
+from da_tracker.algorithms.dual.views import View
 from da_tracker.geometry import Array, box_around, centre_of
 
 _RECENT_VIEWS = 2
@@ -29,6 +29,8 @@ class Match:
     """The cosine between all of that view's parts and their best matches. Occlusion lowers it."""
     was_background: Array
     """For each cell, how surely it lay outside the box in the latest known view."""
+    foreign: Array
+    """The same, for the first frame."""
 
 
 class _Known:
@@ -47,9 +49,9 @@ class PartMatcher:
 
     def match(self, view: View, box: Array, foreground: Foreground) -> Match:
         belonging = foreground.belonging(view.tokens, view.coverage(box))
-        pairs, places, qualities, likenesses = [], [], [], []
+        pairs, places, qualities, likenesses, outside = [], [], [], [], []
         for known in (*self.first, *self.recent):
-            similarity = known.tokens @ view.tokens.T - CONSTANT**2
+            similarity = known.tokens @ view.tokens.T
             affinity = np.exp((similarity - 1) / 0.08)
             weight = foreground.belonging(known.tokens, known.coverage) * known.window
             parts = weight >= min(0.05, weight.max())
@@ -58,15 +60,16 @@ class PartMatcher:
             pairs.append(mutual / (mutual.sum() + 1e-20))
             places.append(known.places[parts])
             qualities.append(float(np.vdot(pairs[-1], similarity[parts])))
+            if known is self.first[-1] or (self.recent and known is self.recent[-1]):
+                sharp = np.exp((similarity - similarity.max(0)) / 0.05)
+                outside.append((known.coverage < 0.05) @ sharp / sharp.sum(0))
             likenesses.append(float(similarity[parts].max(1) @ weight[parts] / (weight[parts].sum() + 1e-6)))
-        sharp = np.exp((similarity - similarity.max(0)) / 0.05)  # of the last view in the loop, which is the latest
-        was_background = (known.coverage < 0.05) @ sharp / sharp.sum(0)
 
         says = np.exp((np.array(qualities) + _FIRST_BONUS * (np.arange(len(pairs)) < len(self.first)) - 1) / 0.1)
         weighted = np.concatenate([pair * float(say) for pair, say in zip(pairs, says / says.sum(), strict=True)])
         scale, shift = _align(np.concatenate(places), view.places(box), weighted)
         matched = box_around(centre_of(box) + shift * box[2:], scale * box[2:])
-        return Match(matched, max(qualities), max(likenesses), was_background)
+        return Match(matched, max(qualities), max(likenesses), outside[-1], outside[0])
 
 
 def _align(old: Array, new: Array, pairs: Array) -> tuple[Array, Array]:

@@ -1,16 +1,28 @@
-"""Where the target should be next, from its own motion and the camera's."""
+"""Where the target should be next, from its own motion and the camera's, and how far from there it may be."""
+
+import math
 
 import cv2
 import numpy as np
 from scipy import fft
 
-from da_tracker.geometry import Array, Crop, size_of
+from da_tracker.geometry import Array, centre_of, mean_side, size_of
 from da_tracker.parts.peaks import centring, highest
 
 _PIXELS = 64
 _WINDOW = np.outer(*[np.hanning(_PIXELS) ** 0.5] * 2).astype(np.float32)
 _LOW_PASS = np.exp(-(fft.fftfreq(_PIXELS)[:, None] ** 2 + fft.rfftfreq(_PIXELS) ** 2) / 0.15).astype(np.float32)
 _LOW_PASS *= centring(_PIXELS) / fft.irfft2(_LOW_PASS)[0, 0]
+_SAME_SCENE = 0.18
+"""Below this peak of the phase correlation, the camera's shift is unknown."""
+_CUT = 0.3
+"""If the two pictures also correlate less than this, the scene has changed."""
+_MOMENTUM, _COASTING_MOMENTUM = 0.6, 0.9
+_ROAMING = 0.2
+"""The radius in which a lost target is no surprise grows by this many of its sides a frame."""
+_SMALLEST_STRIDE = 15
+"""A target of a few pixels moves as far as one of this side does."""
+_GREATEST_SURPRISE = 2.0
 
 
 class Motion:
@@ -21,7 +33,7 @@ class Motion:
         self.shift = np.zeros(2)  # of the whole picture, in this frame
         self.pan = np.zeros(2)  # its running mean
         self.velocity = np.zeros(2)  # of the target against the scene
-        self.coasting = False
+        self.frames_lost, self.radius = 0, 1.0
 
     def predict(self, frame: Array, centre: Array) -> Array:
         pair = np.stack([self.thumbnail, _thumbnail(frame)])
@@ -29,29 +41,40 @@ class Motion:
         before, now = fft.rfft2((pair - pair.mean((1, 2), np.float32, keepdims=True)) * _WINDOW)
         cross = now * before.conj()  # phase correlation
         place, height = highest(fft.irfft2(cross * (_LOW_PASS / (np.abs(cross) + 1e-6))))
-        self.shift = (place / _PIXELS - 0.5) * size_of(frame) if height > 0.18 else np.zeros(2)
+        self.shift = (place / _PIXELS - 0.5) * size_of(frame) if height > _SAME_SCENE else np.zeros(2)
+        if height <= _SAME_SCENE and cross.real.sum() <= _CUT * np.linalg.norm(before) * np.linalg.norm(now):
+            self.radius = math.inf
         # A steady pan usually follows the target, so only the jolt is taken in full.
-        damping = 1.0 if self.coasting else 0.6
-        return (centre + self.shift - self.pan + damping * (self.velocity + self.pan)).clip(0, size_of(frame))
+        momentum = 1.0 if self.frames_lost else _MOMENTUM
+        return (centre + self.shift - self.pan + momentum * (self.velocity + self.pan)).clip(0, size_of(frame))
+
+    def surprise(self, box: Array, *expected: Array) -> float:
+        """0 for a box near one of the `expected` ones, and 1 more for each doubling of its distance."""
+        distance = min(np.hypot(*(centre_of(box) - centre_of(one))) for one in expected)
+        sides = distance / max(mean_side(box[2:]), mean_side(expected[0][2:]), _SMALLEST_STRIDE)
+        return min(math.log2(max(sides / self.radius, 1)), _GREATEST_SURPRISE)
 
     def confirm(self, step: Array | None) -> None:
         """The target moved by `step` in the picture; None if it was found anew."""
         self.velocity = np.zeros(2) if step is None else (self.velocity + step - self.shift) / 2
-        self.pan, self.coasting = (self.pan + self.shift) / 2, False
+        self.pan, self.frames_lost, self.radius = (self.pan + self.shift) / 2, 0, 1.0
 
     def drift(self) -> Array:
         """The target's likely step in the picture, if the camera does not jolt."""
-        return 0.6 * (self.velocity + self.pan)
+        return _MOMENTUM * (self.velocity + self.pan)
 
-    def skip(self, frame: Array, step: Array) -> None:
+    def skip(self, frame: Array, step: Array | None) -> None:
         """In place of `predict` and `confirm`, when the target's step is known without them."""
         self.thumbnail, self.shift = _thumbnail(frame), self.pan
         self.confirm(step)
 
-    def coast(self) -> None:
-        self.velocity, self.pan, self.coasting = 0.9 * self.velocity, (self.pan + self.shift) / 2, True
+    def coast(self, halt: bool = False) -> None:
+        self.velocity, self.pan = (not halt) * _COASTING_MOMENTUM * self.velocity, (self.pan + self.shift) / 2
+        self.frames_lost += 1
+        self.radius += _ROAMING
 
 
 def _thumbnail(frame: Array) -> Array:
-    size = size_of(frame)
-    return cv2.cvtColor(Crop(size / 2, size, _PIXELS).cut(frame), cv2.COLOR_RGB2GRAY)
+    """A few samples for each pixel, so that the cost does not depend on the frame's size."""
+    samples = cv2.cvtColor(cv2.resize(frame, (2 * _PIXELS,) * 2, interpolation=cv2.INTER_NEAREST), cv2.COLOR_RGB2GRAY)
+    return cv2.resize(samples, (_PIXELS,) * 2, interpolation=cv2.INTER_AREA)

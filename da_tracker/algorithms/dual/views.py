@@ -6,42 +6,40 @@ from dataclasses import dataclass
 import numpy as np
 
 from da_tracker.geometry import Array, Crop, box_around, cell_centres, centre_of, edges_of
-from da_tracker.runtime.loading import Blueprint, Network
+from da_tracker.networks.catalogue import DINO_STRIDE
+from da_tracker.runtime.loading import Network
 
-TOKEN_PIXELS = 14
-CONSTANT = 0.3
+CONTEXT = 1.8
+"""A view's side, in the box's."""
+_SQUEEZE = 0.25
+"""Half of the box's elongation is squeezed out, so that a thin target still covers several tokens."""
 
 
-def token_network(cells: int, depth: int) -> Blueprint:
-    options = ("cells", cells), ("depth", depth)
-    return Blueprint("tokens", "vit_small_patch14_dinov2.lvd142m", options, TOKEN_PIXELS * cells, int8=True)
+def crop_around(box: Array, pixels: int, context: float = CONTEXT) -> Crop:
+    return Crop(centre_of(box), context * box[2:] ** (1 - _SQUEEZE) * box[:1:-1] ** _SQUEEZE, pixels)
 
 
 @dataclass(frozen=True)
 class View:
     crop: Crop
     tokens: Array
-    """(cells * cells, C + 1), row by row: each of unit length, then CONSTANT, which gives linear models a bias."""
+    """(cells * cells, C), row by row, each of unit length."""
 
     @classmethod
-    def of(
-        cls, network: Network, cells: int, frame: Array, box: Array, context: float, mirrored: bool = False
-    ) -> "View":
-        """Half of the box's elongation is squeezed out, so that a thin target still covers several tokens."""
-        crop = Crop(centre_of(box), context * box[2:] ** 0.75 * box[:1:-1] ** 0.25, TOKEN_PIXELS * cells)
-        order = -1 if mirrored else 1
-        x = network(np.ascontiguousarray(crop.cut(frame)[None, :, ::order]))[0][0, :, ::order].reshape(cells**2, -1)
-        tokens = np.full((len(x), x.shape[1] + 1), CONSTANT, np.float32)
-        np.divide(x, np.sqrt(np.vecdot(x, x))[:, None] + 1e-6, out=tokens[:, :-1])
+    def of(cls, network: Network, frame: Array, crop: Crop, mirrored: bool = False) -> "View":
+        patch = crop.cut(frame)
+        tokens = network(np.ascontiguousarray(patch[None, :, ::-1]) if mirrored else patch[None])[0][0]
+        if mirrored:
+            tokens = tokens.reshape(crop.pixels // DINO_STRIDE, -1, tokens.shape[1])[:, ::-1].reshape(tokens.shape)
         return cls(crop, tokens)
 
     @property
     def cells(self) -> int:
-        return self.crop.pixels // TOKEN_PIXELS
+        return self.crop.pixels // DINO_STRIDE
 
     def coverage(self, box: Array) -> Array:
         """The share of each cell that lies in the box."""
-        left, top, right, bottom = edges_of(self.crop.to_patch(box)) / TOKEN_PIXELS
+        left, top, right, bottom = edges_of(self.crop.to_patch(box)) / DINO_STRIDE
         return np.outer(covered(self.cells, top, bottom), covered(self.cells, left, right)).ravel()
 
     def spread(self, seeds: Array, coverage: Array) -> Array:
@@ -63,11 +61,17 @@ class View:
         return ((_grid(self.cells) * self.crop.size + self.crop.centre - centre_of(box)) / box[2:]).astype(np.float32)
 
 
-def first_views(network: Network, cells: int, frame: Array, box: Array, context: float) -> list[View]:
+def first_views(network: Network, frame: Array, box: Array, context: float = CONTEXT) -> list[View]:
     """The first frame from closer, from further in a mirror, and as it is."""
+    pixels = network.pixels
     return [
-        View.of(network, cells, frame, box_around(centre_of(box) + box[2:] * shift, box[2:] * zoom), context, mirrored)
-        for shift, zoom, mirrored in [((-0.12, 0.1), 0.85, False), ((0.12, -0.1), 1.2, True), ((0, 0), 1.0, False)]
+        View.of(
+            network,
+            frame,
+            crop_around(box_around(centre_of(box) + box[2:] * shift, box[2:] * zoom), pixels, context),
+            flip,
+        )
+        for shift, zoom, flip in [((-0.12, 0.1), 0.85, False), ((0.12, -0.1), 1.2, True), ((0, 0), 1.0, False)]
     ]
 
 

@@ -1,4 +1,4 @@
-"""Follows a target that has hardly changed, at a small part of a search's cost."""
+"""Follows a target that has hardly changed by a template match, at a small part of the filters' cost."""
 
 import cv2
 import numpy as np
@@ -12,23 +12,20 @@ _REACH = 8
 _SAME = 0.9
 
 
-class Glance:
-    """The box's grey pixels in one frame, to be found again in at most `frames` more."""
+class Template:
+    """The box's grey pixels in one frame."""
 
-    def __init__(self, frame: Array, box: Array, frames: int) -> None:
+    def __init__(self, frame: Array, box: Array) -> None:
         self.size = box[2:]
-        self.template = _grey(Crop(centre_of(box), self.size, _PIXELS), frame)
-        self.frames_left = frames if np.ptp(self.template) else 0
+        self.pixels = _grey(Crop(centre_of(box), self.size, _PIXELS), frame)
+        self.flat = not np.ptp(self.pixels)
 
     def find(self, frame: Array, expected: Array) -> Array | None:
         """The target's centre, unless it has changed or may be out of reach."""
-        if not self.frames_left:
-            return None
-        self.frames_left -= 1
         pixels = _PIXELS + 2 * _REACH
         patch = _grey(Crop(expected, self.size * pixels / _PIXELS, pixels), frame)
-        place, correlation = highest(cv2.matchTemplate(patch, self.template, cv2.TM_CCOEFF_NORMED))
-        if correlation <= _SAME or np.abs(place - _REACH).max() >= _REACH:
+        place, correlation = highest(cv2.matchTemplate(patch, self.pixels, cv2.TM_CCOEFF_NORMED))
+        if self.flat or correlation <= _SAME or np.abs(place - _REACH).max() >= _REACH:
             return None
         return expected + (place - _REACH) * self.size / _PIXELS
 

@@ -1,0 +1,79 @@
+"""When the slow networks run, and when the models are updated. Time is in frames."""
+
+import math
+
+import numpy as np
+
+_GAP_STEP = 0.3, 2.0
+"""The most that the gap between verifications changes at once."""
+_LONGEST_GAP = 3
+"""In usual gaps."""
+_SAVINGS = 24
+"""Verifications that the budget may hold, for a burst of change."""
+_RESERVE = _SAVINGS / 3
+"""Routine verifications leave this much for an emergency."""
+_FRESH_START = 6
+_AUDIT_GAP, _AUDIT_GAP_IN_DOUBT = 30, 3
+_LOST_INCOME = 0.6
+"""A lost target needs no model updates, and is worth more than the usual budget."""
+
+
+class Schedule:
+    """A budget, filled with time, pays for verifications and searches."""
+
+    def __init__(self, usual_gap: int, budget: float, tolerance: float) -> None:
+        """The gap is steered so that each verification corrects the box by about `tolerance` of its overlap."""
+        self.longest_gap, self.income, self.tolerance = _LONGEST_GAP * usual_gap, budget, tolerance
+        self.time, self.gap, self.savings = 0.0, 1.0, float(_SAVINGS * (budget > 0))
+        self.next_verification, self.next_audit = 1.0, _AUDIT_GAP / 3
+        self.last_done: dict[str, float] = {}
+
+    def tick(self, frames: float, lost: bool = False) -> None:
+        self.time += frames
+        income = max(self.income, _LOST_INCOME) if lost and self.income else self.income
+        self.savings = min(self.savings + frames * income, _SAVINGS)
+
+    @property
+    def is_quiet(self) -> bool:
+        """Whether the next frame can do without a verification."""
+        return self.next_verification - self.time > 1 or self.savings < _RESERVE
+
+    def grants_verification(self, urgent: bool) -> bool:
+        granted = self.savings >= 1 if urgent else self.time >= self.next_verification and self.savings >= _RESERVE
+        self.savings -= granted
+        return granted
+
+    def grants_search(self, found: bool, busy: bool) -> bool:
+        """For a target that is found, this is an audit, which waits a little for a frame that is not `busy`."""
+        if self.savings < 1 or (found and self.time < self.next_audit + _AUDIT_GAP_IN_DOUBT * busy):
+            return False
+        self.next_audit = self.time + _AUDIT_GAP
+        return True
+
+    def charge(self, verifications: float) -> None:
+        self.savings -= verifications
+
+    def verified(self, change: float) -> None:
+        """`change` is 1 less the overlap of the box before and after."""
+        self.gap = float(np.clip(self.gap * np.clip(self.tolerance / (change + 1e-3), *_GAP_STEP), 1, self.longest_gap))
+        self.next_verification = self.time + round(self.gap)
+
+    def top_up(self) -> None:
+        """A target that is found again must not pay for the search."""
+        self.savings = max(self.savings, _RESERVE + _FRESH_START) if self.income else 0
+
+    def verify_soon(self) -> None:
+        self.gap, self.next_verification = 1, self.time + 1
+
+    def audit_soon(self) -> None:
+        self.next_audit = min(self.next_audit, self.time + _AUDIT_GAP_IN_DOUBT)
+
+    def since(self, task: str) -> float:
+        return self.time - self.last_done.get(task, -math.inf)
+
+    def every(self, gap: float, task: str) -> bool:
+        """Whether a task is due, which then counts as done."""
+        if self.since(task) < gap:
+            return False
+        self.last_done[task] = self.time
+        return True

@@ -1,0 +1,131 @@
+"""Looks for the target anywhere in the frame, at any size, one window at a time."""
+
+from collections import deque
+
+import cv2
+import numpy as np
+
+from da_tracker.algorithms.dual.colours import blobs
+from da_tracker.algorithms.dual.foreground import Foreground
+from da_tracker.algorithms.dual.views import View
+from da_tracker.geometry import Array, Crop, box_around, centre_of, filled, intersection, mean_side, scaled, size_of
+from da_tracker.networks.catalogue import DINO_STRIDE
+from da_tracker.runtime.loading import Network
+
+_TARGET_CELLS = 2
+"""The target's side in a window that is not the whole frame."""
+_FAINTEST = 0.2
+"""A blob that scores less is no candidate."""
+_WORTHY_RIVAL = 0.45
+"""Nor is one that scores less than this share of a target that is being tracked."""
+_TRIED = 0.7
+_HOME_FRAMES = 24
+"""After a leap, which may have been to a look-alike, the place that was left is watched for this long."""
+_FINE = 4
+_COLOUR_PIXELS = 160
+_NEARNESS_WEIGHT = 0.4
+_RESTING = 8
+"""Windows and candidates that were just tried wait for this many others."""
+_RATE = 0.15
+
+
+class Search:
+    """A detector scores a window's tokens. All that was seen beside the target, look-alikes too, is its background."""
+
+    def __init__(self, network: Network, frame: Array, box: Array, close: View) -> None:
+        self.network, self.pixels, self.frame_size = network, close.crop.pixels, size_of(frame)
+        views = [close, *(View.of(network, frame, crop) for crop in (self._window(box), self._whole()))]
+        self.detector = Foreground([view.tokens for view in views], [view.coverage(box) for view in views])
+        self.turn = 0
+        self.tried: deque[Array] = deque(maxlen=_RESTING)
+        self.visited: deque[Array] = deque(maxlen=2 * _RESTING)
+        self.lead: Array | None = None
+        self.home: Array | None = None
+        self.home_frames = 0
+
+    def sweep(
+        self, frame: Array, box: Array, palette: Array, found: bool, everywhere: bool
+    ) -> tuple[View, Array | None]:
+        """The best candidate in the next window. `box` is where the target is, or was heading."""
+        view = View.of(self.network, frame, self._next_window(frame, box, palette, everywhere))
+        fine = Crop(view.crop.centre, view.crop.size, _FINE * view.cells)
+        scores = self.detector.score(view.tokens).reshape(view.cells, -1)
+        scores = cv2.resize(scores, (fine.pixels,) * 2, interpolation=cv2.INTER_CUBIC)
+        allowed = np.ones(scores.shape, np.float32)
+        floor = _FAINTEST
+        if found:
+            own = filled(fine.to_patch(box_around(centre_of(box), box[2:] + 2 * fine.size / view.cells)), scores.shape)
+            allowed[own], floor = 0, max(floor, _WORTHY_RIVAL * scores.max(initial=0, where=own))
+        for place in self.tried:
+            allowed[filled(fine.to_patch(place), scores.shape)] *= _TRIED
+        _, height, _, (column, row) = cv2.minMaxLoc(scores * allowed)
+        if height < floor:
+            return view, None
+        # A blob that reaches into the tracked box may be the whole of which that is a fragment.
+        _, labels, pieces, _ = cv2.connectedComponentsWithStats((scores > scores[row, column] / 2).view(np.uint8))
+        blob = pieces[labels[row, column], :4].astype(float)
+        candidate, expected = fine.to_frame(blob), fine.to_patch(box)[2:]
+        self.tried.append(candidate)
+        if mean_side(expected) < _FINE and mean_side(blob[2:]) < 2 * _FINE:  # too small to be placed from here
+            self.lead = box_around(centre_of(candidate), box[2:])
+            return view, None
+        # A blob's size is good to about a cell, and its shape hardly at all.
+        zoom = (mean_side(blob[2:]) + _FINE) / (mean_side(expected) + _FINE)
+        shape = (blob[2:] / mean_side(blob[2:]) / expected * mean_side(expected)) ** 0.3
+        return view, box_around(centre_of(candidate), box[2:] * zoom * shape)
+
+    def learn(self, view: View, box: Array) -> None:
+        self.detector.learn(view.tokens, view.coverage(box), _RATE)
+        self.tried.clear()
+        self.visited.clear()
+
+    def restart(self) -> None:
+        """The target has just been lost."""
+        self.turn, self.lead, self.home = 0, None, None
+        self.tried.clear()
+        self.visited.clear()
+
+    def revisit(self, box: Array) -> None:
+        self.lead = box
+        self.tried.clear()
+
+    def leave_home(self, box: Array) -> None:
+        if self.home is None:
+            self.home, self.home_frames = box, _HOME_FRAMES
+
+    def is_home(self, box: Array) -> bool:
+        return self.home is not None and bool(intersection(scaled(self.home, 3), box) > 0)
+
+    def pass_time(self, camera_shift: Array) -> None:
+        self.home_frames -= 1
+        self.home = None if self.home is None or self.home_frames < 0 else self.home + np.r_[camera_shift, 0, 0]
+
+    def _next_window(self, frame: Array, box: Array, palette: Array, everywhere: bool) -> Crop:
+        """By turns: around the box, the whole frame, and, to search `everywhere`, two places of its colours."""
+        if self.lead is not None:
+            lead, self.lead = self.lead, None
+            return self._window(lead)
+        if self.home is not None:
+            return self._window(self.home)
+        turn, self.turn = self.turn % (4 if everywhere else 2), self.turn + 1
+        if turn < 2:
+            return self._whole() if turn else self._window(box)
+        whole = Crop(self.frame_size / 2, self.frame_size, _COLOUR_PIXELS)
+        scores = blobs(whole.cut(frame), palette, whole.to_patch(box)[2:])
+        places = (np.arange(_COLOUR_PIXELS)[:, None] + 0.5) * self.frame_size / _COLOUR_PIXELS
+        across, down = np.exp(-(((places - centre_of(box)) / (2 * self._window(box).size)) ** 2)).T
+        scores += _NEARNESS_WEIGHT * np.outer(down, across)
+        for seen in self._window(box).box, *self.visited:
+            scores -= filled(whole.to_patch(box_around(centre_of(seen), 0.85 * seen[2:])), scores.shape)
+        column, row = cv2.minMaxLoc(scores)[3]
+        window = self._window(box_around(np.array([places[column, 0], places[row, 1]]), box[2:]))
+        self.visited.append(window.box)
+        return window
+
+    def _window(self, box: Array) -> Crop:
+        side = max(mean_side(box[2:]) * self.pixels / DINO_STRIDE / _TARGET_CELLS, self.pixels / 2)
+        size = np.minimum(side, self.frame_size)
+        return Crop(centre_of(box).clip(size / 2, self.frame_size - size / 2), size, self.pixels)
+
+    def _whole(self) -> Crop:
+        return Crop(self.frame_size / 2, self.frame_size, self.pixels)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from runs import sequences_in
 
 from da_tracker import Tracker
-from da_tracker.evaluation.datasets import open_dataset
 from da_tracker.geometry import filled
 from da_tracker.parts.separation import target_mask
 from da_tracker.video.sources import open_source
@@ -26,12 +26,12 @@ def grab_cut(frame, box):
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
+    parser.add_argument("data", type=Path, nargs="+")
     parser.add_argument("--trackers", nargs="*", default=["fast", "balanced", "accurate"])
     arguments = parser.parse_args()
 
     ious, seconds, count = defaultdict(list), defaultdict(float), 0
-    for sequence in open_dataset(arguments.data).sequences:
+    for sequence in sequences_in(arguments.data):
         if not (sequence.folder / "masks").is_dir():
             continue
         frames, box = list(sequence.source().read(0)), sequence.truth()[0]

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from runs import sequences_in
 
 from da_tracker import Tracker
-from da_tracker.evaluation.datasets import open_dataset
 from da_tracker.geometry import box_around, centre_of, filled, overlap, size_of
 
 SEEN, GONE, BACK = 40, 20, 20
@@ -40,13 +40,13 @@ def make_clip(frames, truth, random):
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
+    parser.add_argument("data", type=Path, nargs="+")
     parser.add_argument("--tracker", default="balanced")
     arguments = parser.parse_args()
 
     tracker, length = Tracker(arguments.tracker), SEEN + GONE + BACK
     while_tracked, while_gone, held = [], [], []
-    for sequence in open_dataset(arguments.data).sequences:
+    for sequence in sequences_in(arguments.data):
         truth = sequence.truth()[:length]
         if len(truth) < length or np.isnan(truth).any():
             continue

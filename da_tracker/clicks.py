@@ -14,12 +14,13 @@ _GOOD_ENOUGH = 0.75
 """A click may mean a shirt or its wearer. The largest reading wins, among those of this share of the best quality."""
 _BACKDROP = 0.5
 """A reading that covers more of its view than this is the background."""
+NETWORKS = _WIDE.encoder(), _WIDE.decoder("click")
 
 
 def mask_at(runtime: Runtime, frame: Array, point: Array) -> Array:
     """A frame-sized mask of the whole object at x, y. It is empty if nothing stands out there."""
     place, size = np.array(point, dtype=float), size_of(frame)
-    runtime.prepare([_WIDE.encoder(), _WIDE.decoder("click")])
+    runtime.prepare(NETWORKS)
     mask = _segment(runtime, frame, Crop(size / 2, size, _WIDE.pixels), place)
     box = bounds_of(mask) if mask.any() else np.r_[place, 0, 0]
     side = max(_CLOSE * box[2:].max(), _SMALLEST_VIEW) if mask.any() else size.min() / 4

@@ -36,7 +36,7 @@ class Tracker:
     """Follows one object. It is a got10k tracker as it stands.
 
     `name` is one of fast, balanced, accurate, da, cavt and cnn-svm. `device` is auto, cpu, cuda or cuda:N.
-    `weights` is a local weight file or folder. Any other keyword changes one of the algorithm's settings.
+    `weights` is a weight file, a folder or a bundle. Any other keyword changes one of the algorithm's settings.
     An image is an RGB array, a PIL image or a path.
     """
 
@@ -57,8 +57,7 @@ class Tracker:
         self.seed: int = seed
         self.masks: bool = masks
         self.runtime: Runtime = Runtime(devices.resolve(str(device)), None if weights is None else os.fspath(weights))
-        for blueprint in self.config.networks(masks):
-            self.runtime.network(blueprint)
+        self.runtime.prepare(self.config.networks(masks))
         self.name = result_name(name, seed, device, masks, weights, **settings)
         self._target: Target | None = None
         self._shape: tuple[int, ...] = ()
@@ -121,7 +120,7 @@ class Tracker:
             return as_region(region, frame)
         from da_tracker.clicks import mask_at
 
-        if not (mask := mask_at(self.runtime, frame, point.tolist())).any():
+        if not (mask := mask_at(self.runtime, frame, point)).any():
             raise TrackerError(f"no object was found at {point[0]:g},{point[1]:g}: try another point, or give a box")
         return bounds_of(mask), mask
 

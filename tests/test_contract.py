@@ -1,5 +1,6 @@
 """What holds for every tracker name."""
 
+import pickle
 import random
 from concurrent.futures import ThreadPoolExecutor
 
@@ -65,6 +66,17 @@ def test_threads_disturb_neither_each_other_nor_the_caller(name, clip):
     assert np.array_equal(boxes, untouched)
 
 
+def test_a_pickled_tracker_or_group_goes_on_with_the_same_boxes(name, clip):
+    frames, boxes, _ = clip
+    tracker, group = Tracker(name, masks=True), TrackerGroup(name)
+    tracker.track(frames[:3], boxes[0])
+    group.add(frames[2], boxes[2])
+    tracker_copy, group_copy = pickle.loads(pickle.dumps((tracker, group)))
+    for frame in frames[3:6]:
+        assert tracker_copy.update(frame) == tracker.update(frame)
+        assert group_copy.step(frame) == group.step(frame)
+
+
 def test_a_group_equals_separate_runs(name, clip):
     frames, boxes, _ = clip
     starts = [boxes[0], (150, 40, 70, 60)]
@@ -104,9 +116,11 @@ def test_a_target_that_leaves_the_frame(name, clip):
     frames, boxes, _ = clip
     tracker = Tracker(name)
     tracker.init(frames[0], boxes[0])
-    for shift in range(10, 130, 10):
+    for shift in range(10, 170, 10):
         frame = np.pad(frames[0], ((0, 0), (0, shift), (0, 0)))[:, shift:]
-        assert_sane(tracker.step(frame), frame)
+        assert_sane(result := tracker.step(frame), frame)
+    assert shift > boxes[0, 0] + boxes[0, 2]
+    assert not result.found
 
 
 def test_grey_equals_three_equal_channels(name, clip):

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from da_tracker import Tracker, TrackerError, TrackerGroup
+from da_tracker import Tracker, TrackerError, TrackerGroup, __version__
 from da_tracker.geometry import overlap
 from da_tracker.inputs import as_frame, as_region
 from da_tracker.levels import Levels
@@ -135,9 +135,9 @@ def test_deep_frames_keep_their_brightness(clip, level, span, drift):
 
 
 def test_the_name_follows_the_settings():
-    assert Tracker().name == "da_tracker"
-    assert Tracker("da", alpha="10").name == "da_tracker_da"
-    assert Tracker("da", seed=2, loss="Focal").name == "da_tracker_da-loss=focal-seed=2"
+    assert Tracker().name.startswith(f"da_tracker-{__version__}-")
+    assert Tracker("da", alpha="10").name == Tracker("da").name
+    assert Tracker("da", seed=2, loss="Focal").name.startswith(f"da_tracker_da-loss=focal-seed=2-{__version__}-")
 
 
 def test_targets_come_and_go(clip, monkeypatch):

@@ -1,9 +1,11 @@
 """Weights, the compiled-network cache, and installation."""
 
 import os
+import shutil
 import subprocess
 import sys
 from functools import partial
+from importlib.metadata import distribution
 
 import numpy as np
 import pytest
@@ -11,14 +13,16 @@ import scipy.io
 import torch
 from clips import ROOT
 
-from da_tracker import Tracker, TrackerError
-from da_tracker.algorithms.dual.outline import CONTEXT, OUTLINES
-from da_tracker.geometry import Crop, centre_of
-from da_tracker.runtime import weights
-from da_tracker.runtime.batching import BatchingRuntime
-from da_tracker.runtime.loading import Blueprint, Runtime, _torch_network
+from da_tracker import Tracker, TrackerError, TrackerGroup
+from da_tracker.geometry import Crop, centre_of, overlap
+from da_tracker.networks import catalogue
+from da_tracker.networks.catalogue import RESNET
+from da_tracker.runtime import batching, graphs, weights
+from da_tracker.runtime.blueprint import Blueprint
+from da_tracker.runtime.loading import Runtime
 
-RESNET = "resnet18.tv_in1k"
+SAM = catalogue.Sam(10)
+SMALL_INSTALL = ["numpy", "onnxruntime", "opencv-python", "pillow", "platformdirs", "scipy", "threadpoolctl"]
 TRACK = (
     "import numpy as np, da_tracker; frame = np.random.default_rng(0).integers(0, 256, (90, 90, 3), dtype='uint8');"
     "assert abs(da_tracker.Tracker({!r}).track([frame] * 2, (30, 30, 30, 30))[0][1] - 30).max() < 5;"
@@ -33,36 +37,60 @@ def python(code, cwd=None, **environment):
     return run.stdout
 
 
+def alike(blueprint, *inputs):
+    """Runs the exported network and the torch one that CUDA runs. Returns the former's outputs."""
+    exported, in_torch = (Runtime(in_torch=choice).network(blueprint)(*inputs) for choice in (False, True))
+    assert np.corrcoef(exported[0].ravel(), in_torch[0].ravel())[0, 1] > (0.97 if blueprint.int8 else 0.9999)
+    assert [output.shape for output in exported] == [output.shape for output in in_torch]
+    return exported
+
+
+def patches_of(clip, pixels):
+    return np.stack([Crop(centre_of(clip[1][i]), 2 * clip[1][i, 2:], pixels).cut(clip[0][i]) for i in (0, 12)])
+
+
 @pytest.mark.parametrize(
-    "blueprint", [*Tracker("fast").config.networks(masks=False), OUTLINES, Blueprint("stages", RESNET)], ids=repr
+    "blueprint", [*Tracker("fast").config.networks(masks=False), Blueprint("stages", RESNET)], ids=repr
 )
-def test_the_compiled_network_equals_the_torch_one_that_cuda_runs(blueprint, clip):
-    patches = np.stack([frame[30:142, :112] for frame in clip[0][::12]])  # not the size that convolutions are traced at
-    if blueprint == OUTLINES:  # without an object in the middle its answer is arbitrary, and rounding changes it
-        crops = [Crop(centre_of(box), CONTEXT * box[2:], OUTLINES.pixels) for box in clip[1][::12]]
-        patches = np.stack([crop.cut(frame) for crop, frame in zip(crops, clip[0][::12], strict=True)])
-    in_torch = _torch_network(blueprint, blueprint.model and weights.locate(blueprint.model), "cpu")
-    for ours, theirs in zip(Runtime().network(blueprint)(patches), in_torch(patches), strict=True):
-        assert np.corrcoef(ours.ravel(), theirs.ravel())[0, 1] > (0.97 if blueprint.int8 else 0.9999)
+def test_an_exported_network_equals_the_torch_one(blueprint, clip):
+    alike(blueprint, patches_of(clip, blueprint.inputs[0][0] if blueprint.inputs else 112))
 
 
-def test_batched_passes_equal_separate_ones(clip):
+def test_sam_carries_a_mask_to_a_later_frame_exported_and_in_torch(clip):
+    features = alike(SAM.encoder(), patches_of(clip, SAM.pixels))
+    masks, _, pointers, _ = alike(SAM.decoder("box"), *features, np.tile(np.float32([[-0.25], [0.25]]), (2, 1, 2)))
+    prompted = masks[:, 0] > 0
+    (memories,) = alike(
+        SAM.memory_encoder(), features[0], np.float32(prompted.repeat(4, 1).repeat(4, 2)), pointers[:, 0]
+    )
+    recalled = alike(SAM.memory_attention(4, 1), *features, np.stack([memories[::-1]] * 4, 1))[0][:, 1] > 0
+    assert (recalled & prompted).sum() / (recalled | prompted).sum() > 0.8
+
+
+def test_batched_passes_equal_separate_ones():
     sizes = []
 
     def brightness(patches):
         sizes.append(len(patches))
         return [patches.mean((1, 2, 3))]
 
-    runtime = BatchingRuntime(Runtime(), batched=True)
-    network = partial(runtime._request, brightness)
-    jobs = [lambda n=n: [network(np.full((1, 2, 2, 3), n + i))[0].item() for i in range(n)] for n in (1, 3, 2)]
-    assert runtime.together(jobs) == [[1], [3, 4, 5], [2, 3]]
+    def job(n):
+        return [batching.request(brightness, (np.full((1, 2, 2, 3), n + i),))[0].item() for i in range(n)]
+
+    assert batching.together([partial(job, n) for n in (1, 3, 2)], batched=True) == [[1], [3, 4, 5], [2, 3]]
     assert sizes == [3, 2, 1]
 
-    trackers = [Tracker("fast") for _ in range(2)]
-    trackers[0].runtime = trackers[1].runtime = runtime
-    for boxes, _ in runtime.together([partial(tracker.track, clip[0][:4], clip[1][0]) for tracker in trackers]):
-        assert np.allclose(boxes, Tracker("fast").track(clip[0][:4], clip[1][0])[0], atol=0.5)
+
+def test_a_group_on_the_torch_path_batches_its_targets_passes(clip):
+    frames, boxes, _ = clip
+    group, sizes = TrackerGroup(), []
+    group._blank.runtime = runtime = Runtime(in_torch=True)
+    hook = runtime.module(SAM.encoder()).register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
+    targets = [group.add(frames[0], boxes[0]) for _ in range(3)]
+    results = [group.step(frame) for frame in frames[1:3]][-1]
+    hook.remove()
+    assert set(sizes[3:]) == {3}
+    assert all(overlap(np.array(results[target].box), boxes[2]) > 0.8 for target in targets)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -88,12 +116,12 @@ def test_help_loads_no_numerical_library():
 
 
 def test_a_damaged_cache_is_rebuilt(tmp_path):
-    load = "from da_tracker.runtime.loading import *; Runtime().network(Blueprint('histograms'))"
+    load = "from da_tracker.runtime.loading import *; Runtime().prepare([Blueprint('histograms')])"
     python(load, DA_TRACKER_CACHE=str(tmp_path))
     (path,) = tmp_path.iterdir()
     whole = path.read_bytes()
     path.write_bytes(whole[:-40] + bytes(40))
-    python(load, DA_TRACKER_CACHE=str(tmp_path))
+    python(load, DA_TRACKER_CACHE=str(tmp_path), OMP_NUM_THREADS="2")
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [whole]
 
 
@@ -108,14 +136,53 @@ def test_missing_weights_say_what_to_do(tmp_path):
             Tracker(name, weights=tmp_path)
 
 
-def test_another_models_file_is_not_taken_for_the_outlines():
-    with pytest.raises(TrackerError, match="holds another model than sam-vit-base"):
-        Runtime(weights=str(weights.locate(RESNET))).network(OUTLINES)
+def test_the_tokens_graph_does_not_depend_on_the_thread_count(tmp_path, monkeypatch):
+    blueprint = catalogue.tokens(6, 3)
+    paths = []
+    for threads in "12":
+        monkeypatch.setenv("OMP_NUM_THREADS", threads)
+        monkeypatch.setenv("DA_TRACKER_CACHE", str(tmp_path / threads))
+        paths += graphs.locate([blueprint], None)
+    assert paths[0].read_bytes() == paths[1].read_bytes()
 
 
-def test_without_outlines_their_model_is_not_needed():
-    assert OUTLINES in Tracker().config.networks(masks=True)
-    assert OUTLINES not in Tracker(outline_every=0).config.networks(masks=True)
+def test_another_models_file_is_not_taken_for_sam():
+    with pytest.raises(TrackerError, match="holds another model than sam2"):
+        Runtime(weights=str(weights.locate(RESNET)), in_torch=True).prepare([SAM.encoder()])
+
+
+def test_only_segmentation_needs_the_model_that_was_trained_on_video():
+    def models(*name, **settings):
+        return {blueprint.model for blueprint in Tracker(*name, **settings).config.networks(masks=True)}
+
+    assert models() - models(segmentation=False) == models() - models("fast") == {catalogue.SAM}
+    assert models() - {None} <= set(catalogue.PINNED)
+
+
+def test_a_moved_bundle_tracks_in_the_small_install(cli, tmp_path):
+    assert cli("bundle", tmp_path / "made").returncode == 0
+    bundle, site = (tmp_path / "made").rename(tmp_path / "moved"), tmp_path / "site"
+    site.mkdir()
+    for package in map(distribution, SMALL_INSTALL):
+        for top in {file.parts[0] for file in package.files} - {"..", "__pycache__"}:
+            (site / top).symlink_to(package.locate_file(top))
+    shutil.copytree(ROOT / "da_tracker", site / "da_tracker")
+    code = TRACK.format("balanced") + "import importlib.util as u; assert not u.find_spec('torch');"
+    environment = {"PYTHONPATH": str(site), "DA_TRACKER_WEIGHTS": str(bundle), "HOME": str(tmp_path)}
+    subprocess.run([sys.executable, "-S", "-c", code], env=environment, cwd=tmp_path, check=True)
+    with pytest.raises(TrackerError, match="has no intact tokens network"):
+        Tracker("fast", weights=bundle)
+
+
+def test_a_forked_child_tracks_and_exits():
+    python(
+        "import os, signal, sys;"
+        + TRACK.format("fast")
+        + "group = da_tracker.TrackerGroup('fast'); [group.add(frame, (30, 30, 30, 30)) for _ in 'ab']; group.step(frame)\n"
+        "if not (child := os.fork()): signal.alarm(60); sys.exit(not group.step(frame)[2].found)\n"
+        "assert os.waitpid(child, 0)[1] == 0",
+        OMP_NUM_THREADS="2",
+    )
 
 
 def test_a_local_folder_gives_the_same_boxes(clip, tmp_path, monkeypatch):

@@ -80,12 +80,24 @@ def annotate(
     run(tracker_arguments(tracker, assignments, seed=seed, device=device, weights=weights), **options)
 
 
+@command.command()
+@click.argument("folder", metavar="DIR", type=PATH)
+@click.option("--tracker", default=presets.DEFAULT, show_default=True, help="fast, balanced or accurate.")
+@click.option("--masks", is_flag=True, help="Include what masks and clicks need.")
+@tracker_options
+def bundle(folder: Path, tracker: str, masks: bool, **options: Any) -> None:
+    """Write a tracker's exported networks to DIR. With that as its weights, it runs without torch or the hub."""
+    from da_tracker.cli.bundle import run
+
+    run(tracker_arguments(tracker, masks=masks, **options), folder)
+
+
 @command.command("vot-workspace")
 @click.argument("folder", metavar="DIR", type=PATH)
 @click.option("--sequences", type=PATH, help="Your own sequences, in any layout that evaluate reads.")
 @click.option("--stack", help="An official stack, such as vots2023 or vot2022/shorttermbox.")
 def vot_workspace(folder: Path, sequences: Path | None, stack: str | None) -> None:
-    """Write a vot-toolkit workspace with every tracker registered."""
+    """Write a vot-toolkit workspace with every tracker registered. Run it again to set stale results aside."""
     from da_tracker.toolkits.vot_workspace import create
 
     click.echo(create(folder, sequences, stack))

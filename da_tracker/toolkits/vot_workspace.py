@@ -121,9 +121,10 @@ def _write_sequence(sequence: Sequence, folder: Path) -> None:
         Image.fromarray(frame).save(folder / "color" / f"{number:08}{suffix}", quality=95)
     if (count := len(os.listdir(folder / "color"))) != len(truth):
         raise TrackerError(f"{sequence.annotation} has {len(truth)} boxes for {count} frames")
+    regions = [] if sequence.annotation.is_dir() else read_regions(sequence.annotation)  # true masks give their bounds
     lines = [
         "0" if np.isnan(box).any() else region if isinstance(region, str) else ",".join(f"{v:.4f}" for v in region)
-        for box, region in zip(truth, read_regions(sequence.annotation), strict=True)
+        for box, region in zip(truth, [*regions, *truth[len(regions) :]], strict=True)
     ]
     write_text(folder / "groundtruth.txt", "\n".join(lines) + "\n")
     # Multistart experiments begin at anchors: every 50th frame with a target, towards the further end.

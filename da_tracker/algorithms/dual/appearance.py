@@ -7,7 +7,7 @@ import numpy as np
 from da_tracker.algorithms.dual.extent import fit_edges
 from da_tracker.algorithms.dual.foreground import FAINTEST_LEVEL, Foreground, level, object_under
 from da_tracker.algorithms.dual.matching import PartMatcher
-from da_tracker.algorithms.dual.views import View
+from da_tracker.algorithms.dual.views import OUTSIDE, View
 from da_tracker.geometry import Array, box_between, edges_of, ramp, scaled, shift_between, shifted
 
 _RATE = 0.04
@@ -17,6 +17,7 @@ _SPREAD_WEIGHT = 0.35
 """Of the scores after they have spread between similar tokens, which reaches limbs that the model has not seen."""
 _NEIGHBOUR_PENALTY = 0.8
 """For cells outside the box that lay outside it before too."""
+_ON_OBJECT = 0.2, 0.8
 _BACKGROUND_LABEL = 0.6
 """Of a cell in the box that is not on the object. With 0, the box would shrink to the object's core."""
 _SURROUNDINGS = 1.25
@@ -78,7 +79,7 @@ class Appearance:
         """The box's coverage of each cell, lowered where the cell is not part of the object in it."""
         coverage = view.coverage(box)
         on_object = object_under(view, self.foreground.belonging(view.tokens, coverage), coverage)
-        return coverage * (_BACKGROUND_LABEL + (1 - _BACKGROUND_LABEL) * ramp(on_object, 0.2, 0.8))
+        return coverage * (_BACKGROUND_LABEL + (1 - _BACKGROUND_LABEL) * ramp(on_object, *_ON_OBJECT))
 
     def _scores(self, view: View, box: Array) -> tuple[Array, float]:
         """Each cell's score, with the target at about 1 and its surroundings at 0, and the contrast."""
@@ -87,7 +88,7 @@ class Appearance:
         return scores + _SPREAD_WEIGHT * (object_under(view, scores.clip(0, 1), view.coverage(box)) - scores), contrast
 
     def _centred(self, view: View, box: Array) -> tuple[Array, float]:
-        scores, around = self.foreground.score(view.tokens), view.coverage(scaled(box, _SURROUNDINGS)) < 0.3
+        scores, around = self.foreground.score(view.tokens), view.coverage(scaled(box, _SURROUNDINGS)) < OUTSIDE
         scores -= np.median(scores[around]) if around.any() else 0
         return scores, level(scores, view.coverage(box))
 

@@ -32,12 +32,14 @@ class DualConfig:
     """DINOv2's tokens a side."""
     depth: int = within(9, 3, 12)
     """Its transformer blocks."""
-    look_every: int = within(4, 1, 100)
+    look_every: int = within(5, 1, 100)
     """Frames between verifications. The gap shrinks to 1 while the box changes, and triples while it holds."""
-    tolerance: float = within(0.15, 0.001, 1)
+    tolerance: float = within(0.16, 0.001, 1)
     """The box counts as changing if a verification corrects it by more than this much of its overlap."""
     look_budget: float = within(0.4, 0, 1)
     """The most verifications per frame, on average, while the target is found."""
+    routine_looks: int = within(2, 0, 100)
+    """The most verifications in a row that ask only the network that suits the target."""
     lesson_gap: int = within(6, 1, 100)
     """A familiar view of the target is learned at most this often, in frames. Each update can add drift."""
     matching: bool = True
@@ -83,11 +85,22 @@ FAST = DualConfig(
     search_area=4.0,
     refit_every=8,
     cells=8,
-    look_every=6,
-    look_budget=0.2,
+    look_every=8,
+    look_budget=0.15,
     segmentation=False,
     mask_cells=8,
     mask_every=4,
 )
 BALANCED = DualConfig()
-ACCURATE = DualConfig()
+ACCURATE = DualConfig(
+    search_pixels=160,
+    glances=2,
+    cells=12,
+    look_every=2,
+    tolerance=0.08,
+    look_budget=1,
+    routine_looks=0,
+    segment_cells=14,
+    memories=6,
+    mask_cells=16,
+)

@@ -8,6 +8,12 @@ from scipy import fft
 
 from da_tracker.geometry import Array, cell_centres, mean_side
 
+_SOFTNESS = 0.3
+"""Energies are divided by with this share of their mean added, so that faint ones are not blown up."""
+_NARROWEST_LABEL = 0.45
+"""In cells."""
+_RIDGE, _RIM_RIDGE = 0.001, 0.002
+
 
 @dataclass(frozen=True)
 class FilterConfig:
@@ -33,7 +39,7 @@ class CorrelationFilter:
         self.window = np.outer(taper, taper)[:, :, None]
         rows, columns = np.meshgrid(fft.fftfreq(side, 1 / side), fft.rfftfreq(side, 1 / side), indexing="ij")
         self.frequencies = np.stack([columns.ravel(), rows.ravel()], axis=1).astype(np.float32)
-        sigma = max(config.sigma * mean_side(size), 0.45 / side)
+        sigma = max(config.sigma * mean_side(size), _NARROWEST_LABEL / side)
         label = np.exp(-2 * (np.pi * sigma) ** 2 * (self.frequencies**2).sum(1))
         self.label = label / fft.irfft2(label.reshape(side, -1))[0, 0]
         self.samples = np.zeros((len(label), capacity, config.channels), np.complex64)
@@ -45,7 +51,7 @@ class CorrelationFilter:
         """Project, normalise softly per cell, taper and transform."""
         x = feature_map.reshape(len(feature_map), -1).T @ self.projection - self.mean
         energy = np.einsum("ij,ij->i", x, x)
-        gain = self.window.reshape(-1) / np.sqrt(energy + 0.3 * energy.mean() + 1e-12)
+        gain = self.window.reshape(-1) / np.sqrt(energy + _SOFTNESS * energy.mean() + 1e-12)
         x *= (gain / np.sqrt(energy @ gain**2 + 1e-12))[:, None]
         return fft.rfft2(x.reshape(self.side, self.side, -1), axes=(0, 1)).reshape(self.spectrum.shape)
 
@@ -65,10 +71,10 @@ class CorrelationFilter:
         support = _support(self.side, *halves)
         grid = cell_centres(self.side)
         radius = (2 * grid[support.columns] / size[0]) ** 2 + (2 * grid[support.rows, None] / size[1]) ** 2
-        penalty = (0.001 + 0.002 * np.minimum(radius, 4) ** 2).astype(np.float32)[:, :, None]
+        penalty = (_RIDGE + _RIM_RIDGE * np.minimum(radius, 4) ** 2).astype(np.float32)[:, :, None]
         samples, weights = self.samples[:, : len(weights)], weights.astype(np.float32)
         energy = weights @ self.energies[: len(weights)]
-        preconditioner = (1 / (energy + 0.3 * energy.mean() + 1e-12))[:, None]
+        preconditioner = (1 / (energy + _SOFTNESS * energy.mean() + 1e-12))[:, None]
 
         def pull(taps: Array, label: Array | float) -> Array:
             """The gradient of the weighted squared error against `label`, plus the penalty's."""

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from da_tracker.algorithms.dual.foreground import level
+from da_tracker.algorithms.dual.foreground import FAINTEST_LEVEL, level
 from da_tracker.algorithms.dual.views import covered
 from da_tracker.geometry import Array
 
@@ -23,7 +23,7 @@ def fit_edges(scores: Array, expected: Array, hysteresis: float) -> Array:
     edges[:2] = edges[:2].clip(0, _FINE - 2)
     edges[2:] = np.maximum(edges[2:], edges[:2] + 2)
     inside = level(fine[edges[1] : edges[3] : 2, edges[0] : edges[2] : 2])
-    cubed = (fine / max(inside, 0.2)).clip(0, 1)
+    cubed = (fine / max(inside, FAINTEST_LEVEL)).clip(0, 1)
     cubed *= cubed * cubed  # so that a limb counts for more than its width
     positions = np.arange(_FINE + 1)
     for axis in 0, 1, 0, 1:

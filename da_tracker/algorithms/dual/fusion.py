@@ -7,9 +7,11 @@ The visible box is what is reported.
 import numpy as np
 
 from da_tracker.algorithms.dual.verification import Verification
-from da_tracker.geometry import Array, box_between, edges_of, ramp
+from da_tracker.geometry import Array, box_between, edges_of, mean_side, ramp
 
 _OUTWARD = np.array([-1, -1, 1, 1])
+_LEGIBLE_SIDES, _LEGIBILITY = (6, 20), (0.1, 1)
+"""Blown up from a few pixels, a target is a blur to the networks, and the filters know best."""
 _MATCH_QUALITY, _MATCH_WEIGHT = (0.615, 0.81), (0.15, 0.8)
 """The better the parts match, the more the matched box counts beside the extent."""
 _TELLING_CONTRAST = 0.2, 0.6
@@ -28,16 +30,16 @@ def fuse(
 ) -> tuple[Array, Array]:
     """The followed and the visible box, from what they were expected to be. A `hidden` target keeps its size."""
     start = followed = edges_of(box)
-    edges = edges_of(visible)
+    edges, legibility = edges_of(visible), np.interp(mean_side(box[2:]), _LEGIBLE_SIDES, _LEGIBILITY)
     if sighting := seen.sighting:
         match_weight = np.interp(sighting.match_quality, _MATCH_QUALITY, _MATCH_WEIGHT)
         change = sighting.extent + match_weight * (sighting.matched - sighting.extent) - start
-        change *= ramp(sighting.contrast, *_TELLING_CONTRAST) * (1 - _RIGID_DAMPING * rigidity)
+        change *= legibility * ramp(sighting.contrast, *_TELLING_CONTRAST) * (1 - _RIGID_DAMPING * rigidity)
         followed = edges = start + _cautious(change, _RIGID_SHRINK_DAMPING * rigidity)
     if segment := seen.segment:
         reach = np.interp(segment.wholeness, (0, 1), _MASK_REACH) * np.tile(np.maximum(visible[2:], whole_size), 2)
         change = edges_of(segment.box).clip(edges_of(visible) - reach, edges_of(visible) + reach) - edges
-        change *= segment.trust * np.interp(segment.wholeness, (0, 1), _MASK_WEIGHT)
+        change *= legibility * segment.trust * np.interp(segment.wholeness, (0, 1), _MASK_WEIGHT)
         change *= 1 - ramp(seen.leak, *(0.1, 0.4)) * (change * _OUTWARD > 0)
         edges = edges + _cautious(change, _RIGID_SHRINK_DAMPING * rigidity)
         followed = followed + (edges - followed) * _FEEDBACK * segment.wholeness**2

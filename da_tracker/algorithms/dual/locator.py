@@ -40,6 +40,8 @@ class Peak:
     """1 for the target exactly as it was learned."""
     strength: float
     """The height over the usual one."""
+    rigidity: float
+    """From 0 to 1: the peaks are usually high for a target that keeps its shape."""
     merit: float
     """The height, lowered by the distance from where the target was expected."""
     crop: Crop
@@ -61,11 +63,6 @@ class Locator:
             for slot in range(self.first):
                 correlation.store(slot, correlation.encode(layer[slot if config.augmented else 0]), np.zeros(2))
             correlation.fit(self.weights, size, _FIRST_STEPS)
-
-    @property
-    def rigidity(self) -> float:
-        """From 0 to 1: the peaks are high for a target that keeps its shape."""
-        return float(ramp(self.usual_height, *_RIGID_HEIGHTS))
 
     def locate(self, frame: Array, expected: Array, last: Array | None) -> Peak:
         """Around the expected box, and if that disappoints, around the last: the target may have stopped or bounced."""
@@ -89,8 +86,8 @@ class Locator:
         response = fft.irfft2(fused * centring(side), norm="forward")
         maxima = [(place / side - 0.5, height) for place, height in local_maxima(response, 3)]
         shift, height = max(maxima, key=lambda maximum: _merit(*maximum))
-        strength = height / self._usual(height)
-        return Peak(crop.centre + shift * crop.size, height, strength, _merit(shift, height), crop, spectra)
+        strength, rigidity = height / self._usual(height), float(ramp(self.usual_height, *_RIGID_HEIGHTS))
+        return Peak(crop.centre + shift * crop.size, height, strength, rigidity, _merit(shift, height), crop, spectra)
 
     def get_used_to(self, peak: Peak) -> None:
         usual = self._usual(peak.height)

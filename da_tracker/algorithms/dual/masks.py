@@ -19,6 +19,7 @@ _RIM = 1.15
 _CONTEXT, _PIXELS = 1.4, 160
 _RATE = 0.1
 _SPREAD_WEIGHT = 0.6
+"""Scores spread between similar tokens, to find the object in a box. A given mask needs none of that."""
 _ON_OBJECT = 0.25, 0.75
 _COLOUR_LEVELS, _LARGEST_COLOUR_ODDS = 12, 3
 _PRIOR_SLOPE, _PRIOR_MIDDLE = 4, 0.7
@@ -80,6 +81,7 @@ class TokenMasks(Masker):
     def vouch(self, frame: Array, box: Array, mask: Array | None) -> None:
         views = first_views(self.network, frame, box, _CONTEXT)
         tokens, self.age = [view.tokens for view in views], 0
+        self.spread_weight = _SPREAD_WEIGHT if mask is None else 0
         if mask is None:
             self.foreground = Foreground(tokens, [view.coverage(box) for view in views])
             for _ in range(3):
@@ -115,5 +117,5 @@ class TokenMasks(Masker):
     def _labels(self, view: View, box: Array) -> Array:
         coverage = view.coverage(box)
         own = self.foreground.belonging(view.tokens, coverage)
-        both = own + _SPREAD_WEIGHT * (object_under(view, own, coverage) - own)
+        both = own + self.spread_weight * (object_under(view, own, coverage) - own)
         return ramp(both, *_ON_OBJECT) * view.coverage(scaled(box, _RIM))

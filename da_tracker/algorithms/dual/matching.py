@@ -14,6 +14,10 @@ from da_tracker.algorithms.dual.views import View
 from da_tracker.geometry import Array, box_around, centre_of
 
 _RECENT_VIEWS = 2
+_PAIR_SOFTNESS, _VIEW_SOFTNESS, _ORIGIN_SOFTNESS = 0.08, 0.1, 0.05
+"""Softmax temperatures, in cosines: over pairs of tokens, over known views, and over where a token came from."""
+_NEGLIGIBLE = 0.05
+_WINDOW_RADIUS = 0.6
 _FIRST_BONUS = 0.05
 """Added to a first-frame view's quality when views are weighed, because only its box is certain."""
 _TOLERANCE = 0.3
@@ -52,20 +56,22 @@ class PartMatcher:
         pairs, places, qualities, likenesses, outside = [], [], [], [], []
         for known in (*self.first, *self.recent):
             similarity = known.tokens @ view.tokens.T
-            affinity = np.exp((similarity - 1) / 0.08)
+            affinity = np.exp((similarity - 1) / _PAIR_SOFTNESS)
             weight = foreground.belonging(known.tokens, known.coverage) * known.window
-            parts = weight >= min(0.05, weight.max())
+            parts = weight >= min(_NEGLIGIBLE, weight.max())
             own = affinity[parts]
             mutual = own / affinity.sum(0) * own * (weight[parts] / own.sum(1))[:, None] * belonging
             pairs.append(mutual / (mutual.sum() + 1e-20))
             places.append(known.places[parts])
             qualities.append(float(np.vdot(pairs[-1], similarity[parts])))
             if known is self.first[-1] or (self.recent and known is self.recent[-1]):
-                sharp = np.exp((similarity - similarity.max(0)) / 0.05)
-                outside.append((known.coverage < 0.05) @ sharp / sharp.sum(0))
+                sharp = np.exp((similarity - similarity.max(0)) / _ORIGIN_SOFTNESS)
+                outside.append((known.coverage < _NEGLIGIBLE) @ sharp / sharp.sum(0))
             likenesses.append(float(similarity[parts].max(1) @ weight[parts] / (weight[parts].sum() + 1e-6)))
 
-        says = np.exp((np.array(qualities) + _FIRST_BONUS * (np.arange(len(pairs)) < len(self.first)) - 1) / 0.1)
+        says = np.exp(
+            (np.array(qualities) + _FIRST_BONUS * (np.arange(len(pairs)) < len(self.first)) - 1) / _VIEW_SOFTNESS
+        )
         weighted = np.concatenate([pair * float(say) for pair, say in zip(pairs, says / says.sum(), strict=True)])
         scale, shift = _align(np.concatenate(places), view.places(box), weighted)
         matched = box_around(centre_of(box) + shift * box[2:], scale * box[2:])
@@ -88,7 +94,7 @@ def _align(old: Array, new: Array, pairs: Array) -> tuple[Array, Array]:
 
 def _window(places: Array) -> Array:
     """Soft, and a little larger than the box. Both sides of a match get it, or the spread would be biased."""
-    return (1 / (1 + np.minimum(np.abs(places) / 0.6, 10) ** 8)).prod(1)
+    return (1 / (1 + np.minimum(np.abs(places) / _WINDOW_RADIUS, 10) ** 8)).prod(1)
 
 
 def _moments(places: Array, weights: Array) -> tuple[Array, Array]:

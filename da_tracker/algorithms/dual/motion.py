@@ -32,6 +32,7 @@ class Motion:
         self.thumbnail = _thumbnail(frame)
         self.shift = np.zeros(2)  # of the whole picture, in this frame
         self.pan = np.zeros(2)  # its running mean
+        self.travel = np.zeros(2)  # its sum
         self.velocity = np.zeros(2)  # of the target against the scene
         self.frames_lost, self.radius = 0, 1.0
 
@@ -49,15 +50,20 @@ class Motion:
         return (centre + self.shift - self.pan + momentum * (self.velocity + self.pan)).clip(0, size_of(frame))
 
     def surprise(self, box: Array, *expected: Array) -> float:
-        """0 for a box near one of the `expected` ones, and 1 more for each doubling of its distance."""
+        """0 for a box near one of the `expected` ones, and 1 more for each doubling of its distance.
+
+        Twice or half the size counts as one side away.
+        """
         distance = min(np.hypot(*(centre_of(box) - centre_of(one))) for one in expected)
-        sides = distance / max(mean_side(box[2:]), mean_side(expected[0][2:]), _SMALLEST_STRIDE)
+        side = mean_side(expected[0][2:])
+        sides = distance / max(side, _SMALLEST_STRIDE) + abs(math.log2(mean_side(box[2:]) / side))
         return min(math.log2(max(sides / self.radius, 1)), _GREATEST_SURPRISE)
 
     def confirm(self, step: Array | None) -> None:
         """The target moved by `step` in the picture; None if it was found anew."""
         self.velocity = np.zeros(2) if step is None else (self.velocity + step - self.shift) / 2
-        self.pan, self.frames_lost, self.radius = (self.pan + self.shift) / 2, 0, 1.0
+        self.frames_lost, self.radius = 0, 1.0
+        self._follow_camera()
 
     def drift(self) -> Array:
         """The target's likely step in the picture, if the camera does not jolt."""
@@ -69,9 +75,12 @@ class Motion:
         self.confirm(step)
 
     def coast(self, halt: bool = False) -> None:
-        self.velocity, self.pan = (not halt) * _COASTING_MOMENTUM * self.velocity, (self.pan + self.shift) / 2
-        self.frames_lost += 1
-        self.radius += _ROAMING
+        self.velocity = (not halt) * _COASTING_MOMENTUM * self.velocity
+        self.frames_lost, self.radius = self.frames_lost + 1, self.radius + _ROAMING
+        self._follow_camera()
+
+    def _follow_camera(self) -> None:
+        self.pan, self.travel = (self.pan + self.shift) / 2, self.travel + self.shift
 
 
 def _thumbnail(frame: Array) -> Array:

@@ -4,6 +4,13 @@ import math
 
 import numpy as np
 
+from da_tracker.algorithms.dual.locator import FAINT, MIDDLING, WEAK
+from da_tracker.algorithms.dual.verdict import State
+
+STILL_FRAME = 0.4
+"""A frame that a template match can follow brings little change, so it counts as this much."""
+TOKEN_COST = 0.4
+"""A pass of the tokens alone, in verifications."""
 _GAP_STEP = 0.3, 2.0
 """The most that the gap between verifications changes at once."""
 _LONGEST_GAP = 3
@@ -14,23 +21,27 @@ _RESERVE = _SAVINGS / 3
 """Routine verifications leave this much for an emergency."""
 _FRESH_START = 6
 _AUDIT_GAP, _AUDIT_GAP_IN_DOUBT = 30, 3
-_LOST_INCOME = 0.6
-"""A lost target needs no model updates, and is worth more than the usual budget."""
+_LOST_INCOME = 1.5
+"""Times the usual one."""
+_SLIGHT_DROP, _SUDDEN_DROP = 0.9, 0.7
+"""Of the peak's strength since the last verification."""
+_GUESS_FRAMES, _CALM_FRAMES = 6, 2
 
 
 class Schedule:
     """A budget, filled with time, pays for verifications and searches."""
 
-    def __init__(self, usual_gap: int, budget: float, tolerance: float) -> None:
+    def __init__(self, usual_gap: int, budget: float, tolerance: float, most_routine: int) -> None:
         """The gap is steered so that each verification corrects the box by about `tolerance` of its overlap."""
         self.longest_gap, self.income, self.tolerance = _LONGEST_GAP * usual_gap, budget, tolerance
         self.time, self.gap, self.savings = 0.0, 1.0, float(_SAVINGS * (budget > 0))
         self.next_verification, self.next_audit = 1.0, _AUDIT_GAP / 3
+        self.routine, self.most_routine = 0, most_routine
         self.last_done: dict[str, float] = {}
 
     def tick(self, frames: float, lost: bool = False) -> None:
         self.time += frames
-        income = max(self.income, _LOST_INCOME) if lost and self.income else self.income
+        income = self.income * (_LOST_INCOME if lost else 1)
         self.savings = min(self.savings + frames * income, _SAVINGS)
 
     @property
@@ -38,9 +49,27 @@ class Schedule:
         """Whether the next frame can do without a verification."""
         return self.next_verification - self.time > 1 or self.savings < _RESERVE
 
+    @property
+    def allows_routine(self) -> bool:
+        """Whether one of the two networks may be enough."""
+        return self.routine < self.most_routine and self.since("doubt") > _CALM_FRAMES
+
+    def is_urgent(self, state: State, strength: float, verified_strength: float, surprise: float) -> bool:
+        """A target that was found is verified when its peak leaps or fades, and a lost one when its peak recovers."""
+        if state is State.UNCERTAIN and self.since("guess") < _GUESS_FRAMES:
+            return strength > FAINT
+        if state in (State.UNCERTAIN, State.LOST):
+            stale = self.since("verification") >= _GUESS_FRAMES
+            return strength > (MIDDLING if stale else max(WEAK, verified_strength / _SLIGHT_DROP))
+        return surprise > 0 or strength < max(
+            min(WEAK, _SLIGHT_DROP * verified_strength), _SUDDEN_DROP * verified_strength
+        )
+
     def grants_verification(self, urgent: bool) -> bool:
         granted = self.savings >= 1 if urgent else self.time >= self.next_verification and self.savings >= _RESERVE
-        self.savings -= granted
+        if granted:
+            self.charge(1)
+            self.note("verification")
         return granted
 
     def grants_search(self, found: bool, busy: bool) -> bool:
@@ -53,14 +82,16 @@ class Schedule:
     def charge(self, verifications: float) -> None:
         self.savings -= verifications
 
-    def verified(self, change: float) -> None:
+    def verified(self, change: float, in_full: bool = True) -> None:
         """`change` is 1 less the overlap of the box before and after."""
+        self.routine = 0 if in_full else self.routine + 1
         self.gap = float(np.clip(self.gap * np.clip(self.tolerance / (change + 1e-3), *_GAP_STEP), 1, self.longest_gap))
         self.next_verification = self.time + round(self.gap)
 
-    def top_up(self) -> None:
+    def start_afresh(self) -> None:
         """A target that is found again must not pay for the search."""
         self.savings = max(self.savings, _RESERVE + _FRESH_START) if self.income else 0
+        self.verify_soon()
 
     def verify_soon(self) -> None:
         self.gap, self.next_verification = 1, self.time + 1
@@ -68,12 +99,15 @@ class Schedule:
     def audit_soon(self) -> None:
         self.next_audit = min(self.next_audit, self.time + _AUDIT_GAP_IN_DOUBT)
 
-    def since(self, task: str) -> float:
-        return self.time - self.last_done.get(task, -math.inf)
+    def note(self, event: str) -> None:
+        self.last_done[event] = self.time
+
+    def since(self, event: str) -> float:
+        return self.time - self.last_done.get(event, -math.inf)
 
     def every(self, gap: float, task: str) -> bool:
         """Whether a task is due, which then counts as done."""
         if self.since(task) < gap:
             return False
-        self.last_done[task] = self.time
+        self.note(task)
         return True

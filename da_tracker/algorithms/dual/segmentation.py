@@ -85,6 +85,7 @@ class Segmenter:
         self.encode, self.decode, self.recall, self.memorise = map(runtime.network, networks(cells, slots))
         self.pixels, self.slots, self.context = self.encode.pixels, slots, context
         self.frame_box, self.margins, self.wholeness = np.r_[0, 0, size_of(frame)], np.zeros(4), 1.0
+        self.memories: list[Array] = []
         self.usual_quality = _STEADY_QUALITY[1]
         first = self.vouch(frame, box, start.mask)
         self.wholeness = self._wholeness(first, box)
@@ -93,10 +94,12 @@ class Segmenter:
         self.margins = (margins + np.median(np.abs(margins)) * np.array([-1, -1, 1, 1])) / 2 * 1
 
     def vouch(self, frame: Array, box: Array, mask: Array | None) -> Segment:
-        """Start from a box that is known to be right."""
+        """Go on from a box that is known to be right. The one that was given before it stays among the recent."""
         crop = crop_around(box, self.pixels, self.context)
         given = self._prompted(crop, self.encode(crop.cut(frame)[None]), box, mask)
-        self.memories, self.area, self.newest_is_whole = [self._memory(given, box)] * self.slots, given.area, True
+        memory = self._memory(given, box)
+        self.memories = [memory, memory, *self.memories[:1], *self.memories[2:], *[memory] * self.slots][: self.slots]
+        self.area, self.newest_is_whole = given.area, True
         return given
 
     def segment(self, frame: Array, box: Array) -> Segment:

@@ -4,15 +4,18 @@ import enum
 import math
 from dataclasses import dataclass
 
-# The score is a logistic model. Its weights are those of a logistic regression on the development set, rounded.
+# The score is a logistic model. Its weights are round numbers near a logistic regression's on the development set.
 _USUAL_ODDS = 4.2
 _STRENGTH_WEIGHT, _CONTRAST_WEIGHT, _IDENTITY_WEIGHT, _COLOUR_WEIGHT = 2.5, 4.0, 2.0, 2.5
-_OBJECTNESS_WEIGHT, _RIVALRY_WEIGHT, _DOUBT_WEIGHT = 1.2, 8.0, 1.5
+_OBJECTNESS_WEIGHT, _RIVALRY_WEIGHT, _DOUBT_WEIGHT = 1.2, 8.0, 1.7
 USUAL_MATCH = 0.75
 """Contrast and identity, for a target that is tracked well."""
+RECOGNISED, _STRANGER_WEIGHT = 0.6, 3.0
+"""A target may change beyond recognition while it is in view. After a break, that much change is a stranger."""
+OBJECTNESS = -1.5, 0.5
 _BEST_RATIO = 1.1
 """Strength and colour count no further than this."""
-_HOPELESS = 0.15
+_HOPELESS, _CLEAR = 0.15, 0.65
 _MOSTLY_VISIBLE = 0.72
 _CLEAR_VIEW = 0.8
 """A target that only gets smaller keeps its strength and contrast above this. One that gets hidden does not."""
@@ -40,7 +43,7 @@ class Evidence:
     rivalry: float = 0
     """By how much it resembles a distractor more than the target."""
     objectness: float = 0
-    """The segmenter's opinion, from -1.5 for absent to 0.5 for present. 0 if it was not asked."""
+    """The segmenter's opinion, from absent to present as in `OBJECTNESS`, or else the tokens'."""
     visibility: float = 1
     """The visible area, over what the target had until lately."""
     doubt: float = 0
@@ -67,11 +70,11 @@ def judge(evidence: Evidence) -> Verdict:
         - _RIVALRY_WEIGHT * evidence.rivalry
         + _STRENGTH_WEIGHT * (min(evidence.strength, _BEST_RATIO) - 1)
         + _OBJECTNESS_WEIGHT * evidence.objectness
-        - _DOUBT_WEIGHT * evidence.doubt
+        - evidence.doubt * (_DOUBT_WEIGHT + _STRANGER_WEIGHT * max(RECOGNISED - evidence.identity, 0))
     )
     score = (1 + math.tanh(odds / 2)) / 2
     if score <= 0.5:
         return Verdict(State.UNCERTAIN if score > _HOPELESS else State.LOST, score)
     clarity = (evidence.strength + evidence.contrast / USUAL_MATCH) / 2
     hidden = evidence.visibility < _MOSTLY_VISIBLE and clarity < _CLEAR_VIEW
-    return Verdict(State.PARTLY_VISIBLE if hidden else State.TRACKED, score)
+    return Verdict(State.PARTLY_VISIBLE if hidden or (score < _CLEAR and evidence.doubt < 1) else State.TRACKED, score)

@@ -9,14 +9,16 @@ from da_tracker.algorithms.dual.appearance import Appearance, Sighting
 from da_tracker.algorithms.dual.colours import palette_of
 from da_tracker.algorithms.dual.identity import Identity, Recognition, Signature
 from da_tracker.algorithms.dual.segmentation import Segment, Segmenter
-from da_tracker.algorithms.dual.verdict import Evidence
+from da_tracker.algorithms.dual.verdict import OBJECTNESS
 from da_tracker.algorithms.dual.views import View, crop_around
-from da_tracker.geometry import Array, Crop, box_between, centre_of, overlap, ramp
+from da_tracker.geometry import Array, Crop, box_between, centre_of, overlap
 from da_tracker.runtime.loading import Network
 
 _PRESENCE = -1.0, 7.0
 """The segmenter's log-odds that count as absent and as present. They lean towards yes."""
+_PRESENT_CONTRAST = 0.0, 0.45
 _FIRST_COLOUR, _LOWEST_COLOUR, _COLOUR_RATE = 0.85, 0.1, 0.05
+_GIVEN_WEIGHT = 6
 _WHOLE = 0.4
 _PLAIN_TRUST, _PLAIN_PRESENCE, _PLAIN_OVERLAP = 0.7, 5.0, 0.7
 """A mask that is this sure, and this near to the expected box, needs no second opinion."""
@@ -33,15 +35,17 @@ class Verification:
     segment: Segment | None
     area: float
     """What is visible of the target, by the network that suits it."""
+    signs: dict[str, float]
+    """Fields of `Evidence`. For the others, what was seen before still stands."""
 
     @property
     def leak(self) -> float:
         """The share of the mask that looks like what lay outside the first box."""
         if not (self.segment and self.sighting):
             return 0
-        view, crop = self.sighting.view, self.segment.crop
-        seen = crop.to_patch(view.crop.box)
-        patch = Crop(centre_of(seen), seen[2:], 4 * view.cells).cut((self.segment.odds > 0).astype(np.float32))
+        view, mask = self.sighting.view, (self.segment.odds > 0).astype(np.float32)
+        seen = self.segment.crop.to_patch(view.crop.box)
+        patch = Crop(centre_of(seen), seen[2:], 4 * view.cells).cut(mask)
         shares = cv2.resize(patch, (view.cells,) * 2, interpolation=cv2.INTER_AREA).ravel() ** 2
         return float(shares @ self.sighting.foreign / (shares.sum() + 1e-6))
 
@@ -69,31 +73,22 @@ class Verifier:
             segment = self.segmenter.segment(frame, visible)
             plain = segment.trust * segment.wholeness > _PLAIN_TRUST and segment.presence > _PLAIN_PRESENCE
             if routine and plain and overlap(segment.box, visible) > _PLAIN_OVERLAP:
-                return Verification(None, None, segment, segment.area)
+                return self._answer(None, None, segment, segment.area)
         view = View.of(self.network, frame, crop_around(box, self.network.pixels))
         sighting = self.appearance.observe(view, box)
         best = box_between((sighting.extent + sighting.matched) / 2)
         if segment and segment.usable and (own := self.appearance.contrast(view, segment.box)) > sighting.contrast:
             best, sighting = segment.box, replace(sighting, best_contrast=own)
         area = segment.area if segment and self.by_mask else float(box_between(sighting.extent)[2:].prod())
-        return Verification(sighting, self.identity.recognise(self._signature(view, frame, best)), segment, area)
+        return self._answer(sighting, self.identity.recognise(self._signature(view, frame, best)), segment, area)
 
-    def evidence(self, seen: Verification, before: Evidence) -> Evidence:
-        """If the tokens were not asked, what they said `before` still stands."""
-        objectness = float(2 * ramp(seen.segment.presence, *_PRESENCE) - 1.5) if seen.segment else 0
-        evidence = replace(before, objectness=objectness, visibility=seen.area / max(self.usual_area, 1e-6))
-        if not (seen.sighting and seen.recognition):
-            return evidence
-        return replace(
-            evidence,
-            contrast=seen.sighting.best_contrast,
-            identity=seen.recognition.trusted,
-            colour=seen.recognition.colour / self.usual_colour,
-            rivalry=seen.recognition.rivalry,
-        )
-
-    def learn(self, seen: Verification, visible: Array, whole: bool) -> None:
-        """If the segmenter has lost a target that the others see whole, it is shown the target again."""
+    def learn(self, seen: Verification, visible: Array, whole: bool, anew: bool) -> None:
+        """If the segmenter has lost a target that the others see `whole`, it is shown the target again."""
+        if anew:  # what is recent may be of something else
+            self.usual_area = seen.area
+            self.appearance.matcher.recent.clear()
+            if self.segmenter:
+                self.segmenter.forget_recent()
         self.usual_area += (_AREA_RATE if whole else _HIDDEN_AREA_RATE) * (seen.area - self.usual_area)
         if whole and seen.recognition:
             self.usual_colour = max(
@@ -105,22 +100,28 @@ class Verifier:
                 seen.segment if seen.segment.usable else self.segmenter.prompted(seen.segment, visible), visible, whole
             )
 
-    def forget_recent(self, seen: Verification) -> None:
-        """The target has been found anew, so what is recent may be of something else."""
-        self.usual_area = seen.area
-        self.appearance.matcher.recent.clear()
-        if self.segmenter:
-            self.segmenter.forget_recent()
-
-    def vouch(self, frame: Array, box: Array, mask: Array | None, weight: float) -> None:
+    def vouch(self, frame: Array, box: Array, mask: Array | None) -> None:
         """Learn from a box that is known to be right."""
         view = View.of(self.network, frame, crop_around(box, self.network.pixels))
         self.appearance.matcher.recent.clear()
-        self.appearance.learn(view, box, weight)
+        self.appearance.learn(view, box, _GIVEN_WEIGHT)
         self.identity.vouch(self._signature(view, frame, box))
         if self.segmenter:
             self.segmenter.vouch(frame, box, mask)
         self.usual_area = self.segmenter.area if self.segmenter and self.by_mask else float(box[2:].prod())
+
+    def _answer(
+        self, sighting: Sighting | None, recognition: Recognition | None, segment: Segment | None, area: float
+    ) -> Verification:
+        signs = {"visibility": area / max(self.usual_area, 1e-6)}
+        if segment:
+            signs["objectness"] = float(np.interp(segment.presence, _PRESENCE, OBJECTNESS))
+        elif sighting:
+            signs["objectness"] = float(np.interp(sighting.contrast, _PRESENT_CONTRAST, (OBJECTNESS[0], 0)))
+        if sighting and recognition:
+            signs |= {"contrast": sighting.best_contrast, "identity": recognition.trusted}
+            signs |= {"colour": recognition.colour / self.usual_colour, "rivalry": recognition.rivalry}
+        return Verification(sighting, recognition, segment, area, signs)
 
     def _signature(self, view: View, frame: Array, box: Array) -> Signature:
         return Signature.of(view.tokens, self.appearance.weights(view, box), palette_of(frame, box))

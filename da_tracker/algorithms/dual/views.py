@@ -11,6 +11,9 @@ from da_tracker.runtime.loading import Network
 
 CONTEXT = 1.8
 """A view's side, in the box's."""
+OUTSIDE = 0.3
+"""A cell that a box covers less is outside it."""
+_WALK_STEPS, _WALK_SHARPNESS, _OUTSIDE_SEED = 3, 10, 0.6
 _SQUEEZE = 0.25
 """Half of the box's elongation is squeezed out, so that a thin target still covers several tokens."""
 
@@ -44,15 +47,15 @@ class View:
 
     def spread(self, seeds: Array, coverage: Array) -> Array:
         """The object that the seeds lie on: they walk between similar tokens, and die at the view's border."""
-        border = (np.abs(_grid(self.cells)).max(1) > 0.5 - 1 / self.cells) & (coverage < 0.3)
-        values = seeds * (0.6 + 0.4 * coverage)
-        for _ in range(3):
+        border = (np.abs(_grid(self.cells)).max(1) > 0.5 - 1 / self.cells) & (coverage < OUTSIDE)
+        values = seeds * (_OUTSIDE_SEED + (1 - _OUTSIDE_SEED) * coverage)
+        for _ in range(_WALK_STEPS):
             values = self._walk @ np.where(border, 0, values)
         return values - np.median(values[border]) if border.any() else values
 
     @functools.cached_property
     def _walk(self) -> Array:
-        affinity = np.exp(10 * (self.tokens @ self.tokens.T - 1))
+        affinity = np.exp(_WALK_SHARPNESS * (self.tokens @ self.tokens.T - 1))
         np.fill_diagonal(affinity, 0)
         return affinity / affinity.sum(1, keepdims=True)
 

@@ -217,3 +217,11 @@ def test_a_workspace_overwrites_nothing(cli, tmp_path):
     assert (tmp_path / "config.yaml").read_text() == "mine"
     assert not (tmp_path / "trackers.ini").exists()
     assert "non-ASCII" in cli("vot-workspace", tmp_path / "é").stderr
+
+
+def test_true_masks_give_a_workspace_their_bounds(cli, clip, tmp_path):
+    frames, boxes, masks = (part[:3] for part in clip)
+    write_images(tmp_path / "DAVIS/JPEGImages/480p/head", frames)
+    write_images(tmp_path / "DAVIS/Annotations/480p/head", np.uint8(masks) * 255, pattern="{:04}.png")
+    assert cli("vot-workspace", tmp_path / "workspace", "--sequences", tmp_path / "DAVIS").returncode == 0
+    assert np.array_equal(np.loadtxt(tmp_path / "workspace/sequences/head/groundtruth.txt", delimiter=","), boxes)

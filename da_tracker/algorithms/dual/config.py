@@ -37,7 +37,7 @@ class DualConfig:
     tolerance: float = within(0.16, 0.001, 1)
     """The box counts as changing if a verification corrects it by more than this much of its overlap."""
     look_budget: float = within(0.4, 0, 1)
-    """The most verifications per frame, on average, while the target is found."""
+    """The most verifications per frame, on average. It is higher for a while after a loss."""
     routine_looks: int = within(2, 0, 100)
     """The most verifications in a row that ask only the network that suits the target."""
     lesson_gap: int = within(6, 1, 100)

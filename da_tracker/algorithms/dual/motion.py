@@ -18,8 +18,8 @@ _SAME_SCENE = 0.18
 _CUT = 0.3
 """If the two pictures also correlate less than this, the scene has changed."""
 _MOMENTUM, _COASTING_MOMENTUM = 0.6, 0.9
-_ROAMING = 0.2
-"""The radius in which a lost target is no surprise grows by this many of its sides a frame."""
+_ROAMING = 0.1
+"""The radius in which a lost target is no surprise grows by this share, and this many of its sides, a frame."""
 _SMALLEST_STRIDE = 15
 """A target of a few pixels moves as far as one of this side does."""
 _GREATEST_SURPRISE = 2.0
@@ -76,7 +76,7 @@ class Motion:
 
     def coast(self, halt: bool = False) -> None:
         self.velocity = (not halt) * _COASTING_MOMENTUM * self.velocity
-        self.frames_lost, self.radius = self.frames_lost + 1, self.radius + _ROAMING
+        self.frames_lost, self.radius = self.frames_lost + 1, self.radius + _ROAMING * (self.radius + 1)
         self._follow_camera()
 
     def _follow_camera(self) -> None:

@@ -21,8 +21,8 @@ _RESERVE = _SAVINGS / 3
 """Routine verifications leave this much for an emergency."""
 _FRESH_START = 6
 _AUDIT_GAP, _AUDIT_GAP_IN_DOUBT = 30, 3
-_LOST_INCOME = 1.5
-"""Times the usual one."""
+_LOST_INCOME, _HOPEFUL_FRAMES = 2.2, 50
+"""Times the usual one, for this long after a loss."""
 _SLIGHT_DROP, _SUDDEN_DROP = 0.9, 0.7
 """Of the peak's strength since the last verification."""
 _GUESS_FRAMES, _CALM_FRAMES = 6, 2
@@ -39,9 +39,9 @@ class Schedule:
         self.routine, self.most_routine = 0, most_routine
         self.last_done: dict[str, float] = {}
 
-    def tick(self, frames: float, lost: bool = False) -> None:
+    def tick(self, frames: float, frames_lost: int = 0) -> None:
         self.time += frames
-        income = self.income * (_LOST_INCOME if lost else 1)
+        income = self.income * (_LOST_INCOME if 0 < frames_lost < _HOPEFUL_FRAMES else 1)
         self.savings = min(self.savings + frames * income, _SAVINGS)
 
     @property

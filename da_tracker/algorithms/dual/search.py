@@ -29,6 +29,7 @@ _NEARNESS_WEIGHT = 0.4
 _RESTING = 8
 """Windows and candidates that were just tried wait for this many others."""
 _ALIKE = 0.45
+_COLOUR_TURNS = 4
 _RATE = 0.15
 _REMEMBERED_VIEWS = 8
 _STRANGER, _BYSTANDER_LEAD = 0.55, (0.05, 0.2)
@@ -111,11 +112,11 @@ class Search:
         return ramp(other - own, *_BYSTANDER_LEAD)
 
     def _next_window(self, frame: Array, box: Array, palette: Array, everywhere: bool) -> Crop:
-        """By turns: around the box, the whole frame, and, to search `everywhere`, two places of its colours."""
+        """By turns: around the box, the whole frame, and, to search `everywhere`, some places of its colours."""
         if self.lead is not None:
             lead, self.lead = self.lead, None
             return self._window(lead)
-        turn, self.turn = self.turn % (4 if everywhere else 2), self.turn + 1
+        turn, self.turn = self.turn % (2 + _COLOUR_TURNS * everywhere), self.turn + 1
         if turn < 2:
             return self._whole() if turn else self._window(box)
         whole = Crop(self.frame_size / 2, self.frame_size, _COLOUR_PIXELS)

@@ -60,7 +60,7 @@ class DualTarget:
     def step(self, frame: Array) -> Estimate:
         track = self.track
         if not self._match_template(frame):
-            self.schedule.tick(1, lost=not track.verdict.found)
+            self.schedule.tick(1, self.motion.frames_lost)
             expected = box_around(self.motion.predict(frame, centre_of(track.box)), track.box[2:])
             best, audit = self._follow(frame, expected), None
             if self.config.redetection and self.schedule.grants_search(best.verdict.found, busy=bool(best.seen)):

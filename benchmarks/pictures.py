@@ -35,7 +35,7 @@ def separation():
 def accuracy_against_speed():
     table = re.search(r"(^\|.*\n)+", (DOCS / "measurements.md").read_text(), re.MULTILINE)[0]
     figure = Figure(figsize=(6, 3.6), layout="constrained")
-    axes = figure.add_subplot(xscale="log", xlabel="Frames per second on 2 CPU cores", ylabel="AUC on 59 sequences")
+    axes = figure.add_subplot(xscale="log", xlabel="Frames per second on 2 CPU cores", ylabel="AUC on 92 sequences")
     for row in table.splitlines()[2:]:
         name, auc, *_, fps = (cell.strip() for cell in row.strip("|").split("|"))
         if re.fullmatch(r"[\d.]+", fps):
@@ -43,7 +43,7 @@ def accuracy_against_speed():
             axes.annotate(
                 name.strip("`"), (float(fps), float(auc)), xytext=(0, 6), textcoords="offset points", ha="center"
             )
-    axes.set_xticks([25, 50, 100, 200], ["25", "50", "100", "200"])
+    axes.set_xticks([50, 100, 200, 400], ["50", "100", "200", "400"])
     axes.minorticks_off()
     axes.margins(0.15)
     axes.grid(alpha=0.3)

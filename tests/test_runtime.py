@@ -178,7 +178,8 @@ def test_a_forked_child_tracks_and_exits():
     python(
         "import os, signal, sys;"
         + TRACK.format("fast")
-        + "group = da_tracker.TrackerGroup('fast'); [group.add(frame, (30, 30, 30, 30)) for _ in 'ab']; group.step(frame)\n"
+        + "group = da_tracker.TrackerGroup('fast'); [group.add(frame, (30, 30, 30, 30)) for _ in 'ab'];"
+        "group.step(frame)\n"
         "if not (child := os.fork()): signal.alarm(60); sys.exit(not group.step(frame)[2].found)\n"
         "assert os.waitpid(child, 0)[1] == 0",
         OMP_NUM_THREADS="2",

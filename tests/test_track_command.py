@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 
 import av
@@ -183,7 +184,9 @@ def test_a_full_disk(option, name, track, video, tmp_path):
 def test_a_stopped_run_leaves_valid_files(ending, clip, tmp_path):
     source, rows = write_video(tmp_path / "long.mp4", (clip[0] + clip[0][::-1]) * 12), tmp_path / "rows.jsonl"
     arguments = ["track", source, "--box", box_text(clip[1][0]), "--out", rows, "--video", tmp_path / "overlay.mp4"]
-    with subprocess.Popen([*COMMAND, *arguments, "--tracker", "fast"], stderr=subprocess.PIPE, text=True) as process:
+    heed = partial(signal.signal, ending, signal.SIG_DFL)  # a background job inherits an ignored SIGINT
+    command = [*COMMAND, *arguments, "--tracker", "fast"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as process:
         while process.poll() is None and not (rows.exists() and rows.stat().st_size > 500):
             time.sleep(0.02)
         process.send_signal(ending)
@@ -248,3 +251,12 @@ def test_demo(cli, tmp_path):
     run = cli("demo", "--video", tmp_path / "demo.mp4")
     assert float(run.stdout.split("AUC ")[1][:5]) > 0.75
     assert len(list(open_source(tmp_path / "demo.mp4").read(0))) == 150
+
+
+@pytest.mark.parametrize("error", [MemoryError(), RuntimeError("std::bad_alloc")])
+def test_running_out_of_memory_is_one_line(error, track, video, monkeypatch):
+    def exhaust(*_):
+        raise error
+
+    monkeypatch.setattr("da_tracker.Tracker.init", exhaust)
+    assert_one_line(track(video), "out of memory")

@@ -222,6 +222,10 @@ def test_a_workspace_overwrites_nothing(cli, tmp_path):
 def test_true_masks_give_a_workspace_their_bounds(cli, clip, tmp_path):
     frames, boxes, masks = (part[:3] for part in clip)
     write_images(tmp_path / "DAVIS/JPEGImages/480p/head", frames)
-    write_images(tmp_path / "DAVIS/Annotations/480p/head", np.uint8(masks) * 255, pattern="{:04}.png")
+    truth = write_images(tmp_path / "DAVIS/Annotations/480p/head", np.uint8(masks), pattern="{:05}.png")
+    (tmp_path / "DAVIS/ImageSets/2017").mkdir(parents=True)
+    (tmp_path / "DAVIS/ImageSets/2017/val.txt").write_text("head\n")
+    assert "00000.png" in cli("vot-workspace", tmp_path / "workspace", "--sequences", tmp_path / "DAVIS").stderr
+    (truth / "00001.png").rename(truth / "00000.png")
     assert cli("vot-workspace", tmp_path / "workspace", "--sequences", tmp_path / "DAVIS").returncode == 0
-    assert np.array_equal(np.loadtxt(tmp_path / "workspace/sequences/head/groundtruth.txt", delimiter=","), boxes)
+    assert np.array_equal(np.loadtxt(tmp_path / "workspace/sequences/head_1/groundtruth.txt", delimiter=","), boxes)

@@ -1,5 +1,6 @@
 """The command's options. Each subcommand imports what it needs when it runs, so that `--help` is instant."""
 
+import re
 import signal
 import sys
 from collections.abc import Iterator
@@ -13,6 +14,9 @@ from da_tracker import __version__, presets
 from da_tracker.cli.evaluate_options import evaluate
 from da_tracker.cli.options import NAMES, PATH, tracker_arguments, tracker_options
 from da_tracker.errors import TrackerError, without_secrets
+
+_NO_MEMORY = re.compile("bad_alloc|Failed to allocate|can't allocate memory|can't start new thread")
+"""How ONNX Runtime, OpenCV, torch and threading say it."""
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -117,6 +121,10 @@ def main() -> None:
         _fail(str(error), 1)
     except OSError as error:
         _fail(f"{error.filename or 'cannot write the output'}: {error.strerror or error}", 1)
+    except Exception as error:
+        if not (isinstance(error, MemoryError) or _NO_MEMORY.search(str(error))):
+            raise
+        _fail("out of memory: track fewer targets at a time, or allow the process more", 1)
 
 
 @contextmanager

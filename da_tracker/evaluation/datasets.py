@@ -121,6 +121,8 @@ def _davis(root: Path, subset: str) -> Dataset:
         missing += not labels
         for label in labels:
             sequences.append(Sequence(f"{name}_{label or 1}", masks, frames, masks=masks, mask_label=label))
+    if not sequences:
+        raise TrackerError(f"no clip of {listings[0]} has an object in Annotations/480p/NAME/00000.png")
     return Dataset(DAVIS, sequences, len(sequences) + missing)
 
 

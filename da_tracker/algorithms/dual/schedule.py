@@ -1,11 +1,15 @@
 """When the slow networks run, and when the models are updated. Time is in frames."""
 
 import math
+from typing import Literal
 
 import numpy as np
 
 from da_tracker.algorithms.dual.locator import FAINT, MIDDLING, WEAK
 from da_tracker.algorithms.dual.verdict import State
+
+Event = Literal["verification", "template", "filters", "appearance", "suspicion", "doubt", "break", "leap", "guess"]
+"""A doubt is any frame that is not plainly tracked. A break is a loss or a far leap. A guess is an unconfirmed place."""
 
 STILL_FRAME = 0.4
 """A frame that a template match can follow brings little change, so it counts as this much."""
@@ -37,7 +41,7 @@ class Schedule:
         self.time, self.gap, self.savings = 0.0, 1.0, float(_SAVINGS * (budget > 0))
         self.next_verification, self.next_audit = 1.0, _AUDIT_GAP / 3
         self.routine, self.most_routine = 0, most_routine
-        self.last_done: dict[str, float] = {}
+        self.last_done: dict[Event, float] = {}
 
     def tick(self, frames: float, frames_lost: int = 0) -> None:
         self.time += frames
@@ -61,9 +65,8 @@ class Schedule:
         if state in (State.UNCERTAIN, State.LOST):
             stale = self.since("verification") >= _GUESS_FRAMES
             return strength > (MIDDLING if stale else max(WEAK, verified_strength / _SLIGHT_DROP))
-        return surprise > 0 or strength < max(
-            min(WEAK, _SLIGHT_DROP * verified_strength), _SUDDEN_DROP * verified_strength
-        )
+        faded = max(min(WEAK, _SLIGHT_DROP * verified_strength), _SUDDEN_DROP * verified_strength)
+        return surprise > 0 or strength < faded
 
     def grants_verification(self, urgent: bool) -> bool:
         granted = self.savings >= 1 if urgent else self.time >= self.next_verification and self.savings >= _RESERVE
@@ -99,13 +102,13 @@ class Schedule:
     def audit_soon(self) -> None:
         self.next_audit = min(self.next_audit, self.time + _AUDIT_GAP_IN_DOUBT)
 
-    def note(self, event: str) -> None:
+    def note(self, event: Event) -> None:
         self.last_done[event] = self.time
 
-    def since(self, event: str) -> float:
+    def since(self, event: Event) -> float:
         return self.time - self.last_done.get(event, -math.inf)
 
-    def every(self, gap: float, task: str) -> bool:
+    def every(self, gap: float, task: Event) -> bool:
         """Whether a task is due, which then counts as done."""
         if self.since(task) < gap:
             return False

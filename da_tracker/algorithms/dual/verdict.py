@@ -16,6 +16,7 @@ OBJECTNESS = -1.5, 0.5
 _BEST_RATIO = 1.1
 """Strength and colour count no further than this."""
 _HOPELESS, _CLEAR = 0.15, 0.65
+"""Scores. A track that is barely found may be on an occluder, which must not be learned."""
 _MOSTLY_VISIBLE = 0.72
 _CLEAR_VIEW = 0.8
 """A target that only gets smaller keeps its strength and contrast above this. One that gets hidden does not."""

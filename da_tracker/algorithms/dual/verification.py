@@ -17,9 +17,11 @@ from da_tracker.runtime.loading import Network
 _PRESENCE = -1.0, 7.0
 """The segmenter's log-odds that count as absent and as present. They lean towards yes."""
 _PRESENT_CONTRAST = 0.0, 0.45
+"""The tokens stand in for a segmenter that was not asked."""
 _FIRST_COLOUR, _LOWEST_COLOUR, _COLOUR_RATE = 0.85, 0.1, 0.05
 _GIVEN_WEIGHT = 6
 _WHOLE = 0.4
+"""Above this wholeness, the target goes by its mask."""
 _PLAIN_TRUST, _PLAIN_PRESENCE, _PLAIN_OVERLAP = 0.7, 5.0, 0.7
 """A mask that is this sure, and this near to the expected box, needs no second opinion."""
 _AREA_RATE, _HIDDEN_AREA_RATE = 0.25, 0.1
@@ -58,10 +60,7 @@ class Verifier:
         self.by_mask = bool(segmenter and segmenter.wholeness > _WHOLE)
         self.appearance = Appearance(views, box, matching)
         self.identity = Identity(self._signature(views[-1], frame, box))
-        self.usual_colour, self.usual_area = (
-            _FIRST_COLOUR,
-            segmenter.area if segmenter and self.by_mask else float(box[2:].prod()),
-        )
+        self.usual_colour, self.usual_area = _FIRST_COLOUR, self._given_area(box)
 
     def verify(self, frame: Array, box: Array, visible: Array | None, routine: bool = False) -> Verification:
         """The segmenter is asked only given the box's `visible` part.
@@ -91,14 +90,12 @@ class Verifier:
                 self.segmenter.forget_recent()
         self.usual_area += (_AREA_RATE if whole else _HIDDEN_AREA_RATE) * (seen.area - self.usual_area)
         if whole and seen.recognition:
-            self.usual_colour = max(
-                self.usual_colour + _COLOUR_RATE * (seen.recognition.colour - self.usual_colour), _LOWEST_COLOUR
-            )
+            colour = self.usual_colour + _COLOUR_RATE * (seen.recognition.colour - self.usual_colour)
+            self.usual_colour = max(colour, _LOWEST_COLOUR)
             self.identity.learn(seen.recognition.signature)
         if self.segmenter and seen.segment and (whole or seen.segment.usable):
-            self.segmenter.learn(
-                seen.segment if seen.segment.usable else self.segmenter.prompted(seen.segment, visible), visible, whole
-            )
+            segment = seen.segment if seen.segment.usable else self.segmenter.prompted(seen.segment, visible)
+            self.segmenter.learn(segment, visible, whole)
 
     def vouch(self, frame: Array, box: Array, mask: Array | None) -> None:
         """Learn from a box that is known to be right."""
@@ -108,7 +105,10 @@ class Verifier:
         self.identity.vouch(self._signature(view, frame, box))
         if self.segmenter:
             self.segmenter.vouch(frame, box, mask)
-        self.usual_area = self.segmenter.area if self.segmenter and self.by_mask else float(box[2:].prod())
+        self.usual_area = self._given_area(box)
+
+    def _given_area(self, box: Array) -> float:
+        return self.segmenter.area if self.segmenter and self.by_mask else float(box[2:].prod())
 
     def _answer(
         self, sighting: Sighting | None, recognition: Recognition | None, segment: Segment | None, area: float

@@ -9,7 +9,7 @@ from da_tracker.algorithms.dual.locator import FAINT, MIDDLING, WEAK
 from da_tracker.algorithms.dual.verdict import State
 
 Event = Literal["verification", "template", "filters", "appearance", "suspicion", "doubt", "break", "leap", "guess"]
-"""A doubt is any frame that is not plainly tracked. A break is a loss or a far leap. A guess is an unconfirmed place."""
+"""A doubt is a frame that is not plainly tracked. A break is a loss or a far leap. A guess is an unconfirmed place."""
 
 STILL_FRAME = 0.4
 """A frame that a template match can follow brings little change, so it counts as this much."""

@@ -117,6 +117,46 @@ def test_frames_keep_their_numbers_after_damage(name, codec, damage, counting, t
     assert len(list(open_source(path).read())) == 40
 
 
+@pytest.mark.parametrize(("name", "codec", "options"), [("a.mpg", "mpeg2video", {"bf": "2"}), ("a.ts", "libx264", {})])
+def test_frames_keep_their_numbers_wherever_the_damage_is(name, codec, options, counting, tmp_path):
+    path = write_encoded(tmp_path / name, [np.tile(frame, (2, 2, 1)) for frame in counting], codec, **options)
+    data, last_numbers = path.read_bytes(), []
+    for twentieths in range(4, 12):
+        start, length = len(data) * twentieths // 20, len(data) // 8
+        path.write_bytes(data[:start] + bytes(length) + data[start + length :])
+        last_numbers.append(list(open_source(path).frames(1))[-1].number)
+    assert last_numbers == [40] * 8
+
+
+def test_vp9_with_hidden_frames_goes_on_after_damage(clip, tmp_path, caplog):
+    options = {"g": "32", "qmax": "63", "b": "300k", "deadline": "realtime", "cpu-used": "5", "auto-alt-ref": "1"}
+    path = write_encoded(tmp_path / "a.mp4", [frame[:48, :64] for frame in clip[0]] * 4, "libvpx-vp9", **options)
+    with av.open(str(path)) as container:
+        places = [packet.pos for packet in container.demux() if packet.size]
+    data, last_numbers = path.read_bytes(), []
+    for first in *range(5, 30, 2), 95:
+        caplog.clear()
+        damaged = bytearray(data)
+        for place in places[first : first + 8]:
+            damaged[place] = 0
+        path.write_bytes(damaged)
+        last_numbers.append(list(open_source(path).frames(1))[-1].number)
+        assert "is damaged there" in caplog.text
+    assert last_numbers == [96] * 13 + [95]
+
+
+def test_a_padded_program_stream_with_an_uneven_rate_is_not_damaged(counting, tmp_path, caplog):
+    source = open_source(write_encoded(tmp_path / "a.dvd", counting, "mpeg2video", UNEVEN))
+    assert ([frame.number for frame in source.frames(1)], caplog.text) == (list(range(1, 41)), "")
+
+
+def test_damage_in_a_raw_stream_warns_of_the_numbers(counting, tmp_path, caplog):
+    data = (path := write_encoded(tmp_path / "a.h264", counting)).read_bytes()
+    path.write_bytes(data[: len(data) // 3] + data[len(data) // 2 :])
+    assert len(list(open_source(path).frames(1))) < 40
+    assert "frames may be missing" in caplog.text
+
+
 def test_a_change_of_resolution(counting, tmp_path):
     halves = counting[:20], [cv2.resize(frame, (128, 80)) for frame in counting[20:]]
     (tmp_path / "both.ts").write_bytes(b"".join(write_encoded(tmp_path / "a.ts", h).read_bytes() for h in halves))

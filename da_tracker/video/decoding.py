@@ -147,7 +147,8 @@ class _Video:
                         if lost:
                             self._skips.report(clock.number - lost, clock.number - 1, f"{self._name} is damaged there")
                         if picture.decode_error_flags and not self._skips.said:
-                            self._skips.say(f"{self._name} is damaged near frame {clock.number}")
+                            shift = "; it has no timestamps, so frames may be missing" * (picture.pts is None)
+                            self._skips.say(f"{self._name} is damaged near frame {clock.number}{shift}")
                         yield clock.number, clock.time, picture
             except av.FFmpegError as error:
                 cause = f"is truncated or broken ({error.strerror})"
@@ -156,6 +157,8 @@ class _Video:
                 raise _Missed
             if not clock.number or self._ends_early(container, stream, packets, reached):
                 raise TrackerError(f"{self._name} is truncated: {clock.number} frames were read")
+            if clock.awaits_more:
+                self._skips.say(f"skipped what follows frame {clock.number}: {self._name} is damaged there")
 
     def _ends_early(self, container: InputContainer, stream: av.VideoStream, packets: int, reached: float) -> bool:
         """A cut file often just ends, so compare with what its header promised."""
@@ -200,7 +203,9 @@ def _decoded(stream: av.VideoStream, packet: "av.Packet[Any]", clock: Clock) -> 
     clock.feed(packet)
     try:
         return stream.decode(packet)
-    except av.FFmpegError:
+    except av.FFmpegError as error:
+        if isinstance(error, BlockingIOError):  # a failure left part of a packet inside, and it would take no other
+            stream.codec_context.flush_buffers()
         clock.note_failure()
         return []
 

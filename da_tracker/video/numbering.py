@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass
+from math import inf
 from typing import Any
 
 import av
@@ -11,9 +12,11 @@ DOUBT = 48
 """Pictures after a sign of damage in which a gap counts as a loss: more than a decoder holds back."""
 REORDERING = 8
 """Packets within which pictures are usually stored out of order."""
-HOLE = 512
-"""Bytes between two packets that no header explains, in the containers that pack them tightly."""
-TIGHT_CONTAINERS = ("matroska,webm", "flv", "avi")
+PROGRAM_STREAM = "mpeg"
+HOLE = {"matroska,webm": 512, "flv": 512, "avi": 512, PROGRAM_STREAM: 4096}
+"""By container, the bytes between two packets that no header explains."""
+LEAP = 1.75
+"""Frames' durations. Film in 3:2 pulldown takes steps of up to 1.5, with nothing missing."""
 PROGRESSIVE = 1
 SPLICE = 10
 """Seconds. As in ffmpeg, a longer jump in a broadcast format's timestamps is a splice, not a pause."""
@@ -32,14 +35,18 @@ class Holes:
     """Notices that the demuxer passed over data. It does so without an error."""
 
     def __init__(self, container: InputContainer) -> None:
-        self._tight = container.format.name in TIGHT_CONTAINERS
-        self._end: int | None = None
+        self._least = HOLE.get(container.format.name, inf)
+        self._padded = container.format.name == PROGRAM_STREAM
+        self._end = 0
+        self._due: dict[int, float] = {}
 
     def before(self, packet: "av.Packet[Any]") -> bool:
-        end = self._end
-        if packet.pos is not None:
-            self._end = max(packet.pos, end or 0) + packet.size if packet.pos < (end or 0) else packet.pos + packet.size
-        return packet.is_corrupt or bool(self._tight and end and packet.pos and packet.pos - end > HOLE)
+        unexplained = (packet.pos or 0) - self._end if self._end else 0
+        self._end = max(packet.pos or 0, self._end) + packet.size
+        on_time = (packet.dts or 0) < self._due.get(packet.stream_index, inf)
+        if packet.dts is not None and packet.duration:
+            self._due[packet.stream_index] = packet.dts + LEAP * packet.duration
+        return packet.is_corrupt or (unexplained > self._least and not (self._padded and on_time))
 
 
 class Clock:
@@ -54,7 +61,10 @@ class Clock:
         self._started = False
         self._fed: set[int] = set()
         self._given_up: list[int] = []
-        self._exact = _one_frame_a_packet(stream) and container.format.name not in ("avi", "mpeg")  # stamps guessed
+        self._estimated: list[range] = []
+        """The stamps in gaps whose frames were counted as lost by the time that they span."""
+        self._exact = _one_frame_a_packet(stream) and container.format.name not in ("avi", PROGRAM_STREAM)  # guessed
+        self._unchecked = container.format.name == PROGRAM_STREAM  # only the decoder notices a small hole in one
         self._failures = self._doubt = self._shift = 0
         self._stream = stream
         self._after_hole: list[int] | None = None
@@ -71,7 +81,7 @@ class Clock:
             self._after_hole.append(stamp)
         if self._doubt and self._given_up and min(self._given_up) < stamp < (self._stamp or 0):
             self._given_up.append(stamp)  # its place was passed before it came
-            self.number += 1
+            self.number += self._after_hole is None  # or the times have counted it already
         self._fed.add(stamp)
 
     def note_failure(self) -> None:
@@ -79,6 +89,11 @@ class Clock:
 
     def note_hole(self) -> None:
         self._after_hole, self._doubt = [], DOUBT
+
+    @property
+    def awaits_more(self) -> bool:
+        """Whether the decoder was given frames after the last one that came out of it."""
+        return bool(self._failures) or (self._exact and any(fed > (self._stamp or 0) for fed in self._fed))
 
     def _consult_index(self, position: int, stamp: int) -> None:
         """AVI's demuxer stamps packets by counting them, so only the index knows which went missing."""
@@ -92,6 +107,10 @@ class Clock:
     def advance(self, picture: av.VideoFrame) -> int | None:
         """Move to this picture. Returns how many were lost before it, or None if damage has made it come too late."""
         last, stamp = self._stamp, picture.dts if self._by_dts else picture.pts
+        if self._unchecked and picture.decode_error_flags:
+            self.note_hole()
+        if self._doubt and stamp is not None and any(stamp in gap for gap in self._estimated):
+            return None
         if self._doubt and stamp in self._given_up:
             self._given_up.remove(stamp)
             return None
@@ -105,7 +124,8 @@ class Clock:
                 if (self._exact or self._doubt) and (unseen := [fed for fed in self._fed if last < fed < stamp]):
                     lost, self._given_up = len(unseen), unseen
                 if self._after_hole is not None:
-                    lost = max(lost, round(gap / self._step) - 1)
+                    lost = max(lost, int(gap / self._step + 1 - LEAP))
+                    self._estimated += [range(last + 1, stamp)] if lost else []
                 else:  # averaged where it is steady, because timestamps are rounded
                     step = gap / (1 + lost)
                     self._step += (step - self._step) * (0.02 if abs(step / self._step - 1) < 0.1 else 1)
@@ -115,6 +135,8 @@ class Clock:
             lost, gap, self._started = 0, 0, True
         self.number, self.time, self._stamp = self.number + 1 + lost, self.time + gap, stamp
         self._failures, self._doubt = 0, max(self._doubt - 1, 0)
+        if not self._doubt:
+            self._estimated.clear()
         return lost
 
 

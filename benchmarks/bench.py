@@ -1,33 +1,31 @@
 """Scores a tracker on sequences and on variations of them, and says whether one run really beats another.
 
-`run` writes OUT/<variation>/<sequence>.txt, with rows of x,y,w,h,score, and goes on where it stopped.
+`run` is `da-tracker evaluate`'s experiment, with OUT as its result folder: OUT/<variation>/<sequence>.txt.
+It goes on where it stopped, and moves what another tracker or other code left there to OUT/superseded.
 `compare` scores one such folder, or two on the frames that both have. A * marks an interval that excludes zero.
 """
 
 import argparse
 import csv
-import multiprocessing
-import os
 import sys
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import closing
 from dataclasses import astuple, dataclass
-from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
-from runs import MODELS_HELP, PEERS, TRACKER_HELP, create, follow, positive, save, sequences_in
-from tqdm import tqdm
+from runs import MODELS_HELP, PEERS, TRACKER_HELP, NamedPeer, positive, sequences_in
 
 from da_tracker import TrackerError
+from da_tracker.evaluation.datasets import Dataset
+from da_tracker.evaluation.entrants import Entrant
+from da_tracker.evaluation.experiment import Experiment
 from da_tracker.evaluation.intervals import mean_interval, paired_interval
 from da_tracker.evaluation.losses import KINDS, awareness, split_loss
 from da_tracker.evaluation.metrics import score_sequence
+from da_tracker.evaluation.peers import parse_entrant
+from da_tracker.evaluation.results import ResultFolder
 from da_tracker.evaluation.sequences import Sequence
-from da_tracker.evaluation.variations import VARIATIONS, Variation, vary
-from da_tracker.files import write_text
-from da_tracker.geometry import Array, size_of
-from da_tracker.runtime.threads import thread_count
+from da_tracker.evaluation.variations import VARIATIONS, Varied
+from da_tracker.geometry import Array
 
 FOUND_ABOVE = 0.5
 FEWEST_TO_MARK = 6
@@ -35,63 +33,28 @@ FEWEST_TO_MARK = 6
 GROUPS = "sequences.tsv"
 """In a data folder, a table with the columns `name` and `group`."""
 
-tracker_of = cache(create)
 
-
-def variation_of(sequence: Sequence, name: str) -> Variation:
-    def frame_size() -> Array:
-        with closing(sequence.source().read(0)) as frames:
-            return size_of(next(frames))
-
-    return vary(name, sequence.truth(), frame_size)
-
-
-def load(path: Path) -> Array:
-    try:
-        return np.loadtxt(path, delimiter=",", usecols=range(5), ndmin=2)
-    except ValueError as error:
-        raise TrackerError(f"{path} must have rows of x,y,w,h,score: {error}") from error
-
-
-def run_one(arguments: argparse.Namespace, job: tuple[str, Sequence]) -> str | None:
-    """What went wrong, if anything."""
-    name, sequence = job
-    path = arguments.out / name / f"{sequence.name}.txt"
-    try:
-        played = variation_of(sequence, name).head(arguments.frames)
-        if not path.is_file() or len(load(path)) < len(played.truth):
-            frames = played.frames(lambda skip: sequence.source().read(skip))
-            tracker = tracker_of(arguments.tracker, arguments.models, thread_count())
-            save(path, follow(tracker, frames, played.truth[0])[0])
-    except TrackerError as error:
-        return f"{name}/{sequence.name}: {error}"
-    return None
-
-
-def claim(out: Path, producer: str) -> None:
-    """One folder holds one tracker's results."""
-    record = out / "tracker.txt"
-    if record.is_file() and (stored := record.read_text(encoding="utf-8").strip()) != producer:
-        raise TrackerError(f"{out} holds the results of {stored}, not of {producer}: choose another --out")
-    write_text(record, f"{producer}\n")
+class Bench(Experiment):
+    def folder(self, entrant: Entrant) -> ResultFolder:
+        return ResultFolder(self.out)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    sequences = sequences_in(arguments.data)
-    jobs = [(name, sequence) for name in arguments.variations for sequence in sequences]
-    tracker = tracker_of(arguments.tracker, arguments.models, thread_count())
-    claim(arguments.out, arguments.tracker if arguments.tracker in PEERS else tracker.name)
-    os.environ.setdefault("OMP_NUM_THREADS", str(max(1, thread_count() // arguments.jobs)))  # for the workers
-    with ProcessPoolExecutor(arguments.jobs, multiprocessing.get_context("spawn")) as pool:
-        outcomes = (pool.map if arguments.jobs > 1 else map)(partial(run_one, arguments), jobs)
-        failures = [failure for failure in tqdm(outcomes, total=len(jobs), disable=None) if failure]
-    if failures:
-        raise TrackerError("\n".join(failures))
+    spec, sequences = arguments.tracker, sequences_in(arguments.data)
+    varied = [Varied.of(sequence, name, arguments.frames) for name in arguments.variations for sequence in sequences]
+    bench = Bench(Dataset("bench", varied, len(varied)), arguments.out, arguments.jobs)
+    bench.enter([NamedPeer(spec, {}, 0, arguments.models) if spec in PEERS else parse_entrant(spec)], repetitions=1)
+    pending = bench.pending()
+    if bench.superseded:
+        print(f"{bench.superseded} stored runs no longer match, and are in {bench.archive}")
+    bench.run(pending)
+    if bench.problems:
+        raise TrackerError("\n".join(f"{name}: {problem}" for name, problem in bench.problems.items()))
 
 
 @dataclass(frozen=True)
 class Case:
-    """One variation of one sequence, with each run's rows, all of one length."""
+    """One variation of one sequence, with each run's rows of x, y, w, h and score, all of one length."""
 
     variation: str
     sequence: str
@@ -103,20 +66,25 @@ class Case:
         return [score_sequence(rows[:, :4], self.truth).auc for rows in self.runs]
 
 
+def stored_rows(folder: Path, varied: Varied) -> Array | None:
+    """Any other folder of results holds plain runs. A tracker without scores counts as sure."""
+    flat = varied.variation == "plain" and not (folder / "plain").is_dir()
+    if not (stored := ResultFolder(folder).load(varied.whole if flat else varied)):
+        return None
+    return np.c_[stored.boxes, np.ones(len(stored.boxes)) if stored.scores is None else stored.scores]
+
+
 def stored_cases(sequences: list[Sequence], folders: list[Path], limit: int | None) -> list[Case]:
     cases = []
-    for name in VARIATIONS:
-        # A folder with no variations in it holds plain results.
-        homes = [folder if name == "plain" and not (folder / name).is_dir() else folder / name for folder in folders]
-        for sequence in sequences:
-            paths = [home / f"{sequence.name}.txt" for home in homes]
-            if all(path.is_file() for path in paths):
-                truth, runs = variation_of(sequence, name).truth, [load(path) for path in paths]
-                for path, rows in zip(paths, runs, strict=True):
-                    if not 0 < len(rows) <= len(truth):
-                        raise TrackerError(f"{path} has {len(rows)} rows for {len(truth)} frames")
-                length = min(len(rows[:limit]) for rows in runs)
-                cases.append(Case(name, sequence.name, truth[:length], [rows[:length] for rows in runs]))
+    for varied in (Varied.of(sequence, name) for name in VARIATIONS for sequence in sequences):
+        runs = [stored_rows(folder, varied) for folder in folders]
+        if all(rows is not None for rows in runs):
+            truth = varied.truth()
+            for folder, rows in zip(folders, runs, strict=True):
+                if not 0 < len(rows) <= len(truth):
+                    raise TrackerError(f"{folder} has {len(rows)} rows for the {len(truth)} frames of {varied.name}")
+            length = min(len(rows[:limit]) for rows in runs)
+            cases.append(Case(varied.variation, varied.whole.name, truth[:length], [rows[:length] for rows in runs]))
     if not cases:
         raise TrackerError(f"no sequence has a result in {' and in '.join(map(str, folders))}")
     return cases

@@ -1,7 +1,7 @@
 """Mask accuracy on the sequences that have a `masks` folder: first-frame separation, then trackers from a box."""
 
 import argparse
-import time
+import io
 from collections import defaultdict
 from pathlib import Path
 
@@ -10,16 +10,13 @@ import numpy as np
 from runs import sequences_in
 
 from da_tracker import Tracker
-from da_tracker.geometry import filled
+from da_tracker.evaluation.entrants import follow
+from da_tracker.evaluation.masks import read_mask, region_similarity
+from da_tracker.geometry import Array, filled
 from da_tracker.parts.separation import target_mask
-from da_tracker.video.sources import open_source
 
 
-def mask_overlap(a, b):
-    return (a & b).sum() / (a | b).sum() if (a | b).any() else 1.0
-
-
-def grab_cut(frame, box):
+def grab_cut(frame: Array, box: Array) -> Array:
     labels = cv2.grabCut(frame, None, box.astype(int).tolist(), None, None, 5, cv2.GC_INIT_WITH_RECT)[0]
     return labels % 2 == 1
 
@@ -32,20 +29,19 @@ def main() -> None:
 
     ious, seconds, count = defaultdict(list), defaultdict(float), 0
     for sequence in sequences_in(arguments.data):
-        if not (sequence.folder / "masks").is_dir():
+        if not (truth := [read_mask(path, sequence.mask_label) for path in sequence.mask_files()]):
             continue
-        frames, box = list(sequence.source().read(0)), sequence.truth()[0]
-        truth = [image.any(2) for image in open_source(sequence.folder / "masks").read(0)]
+        frames, box = list(sequence.frames()), sequence.truth()[0]
         count += len(frames)
-        ious["filled box"].append(mask_overlap(filled(box, frames[0].shape), truth[0]))
-        ious["separation"].append(mask_overlap(target_mask(frames[0], box), truth[0]))
-        ious["GrabCut"].append(mask_overlap(grab_cut(frames[0], box), truth[0]))
+        ious["filled box"].append(region_similarity(filled(box, frames[0].shape), truth[0]))
+        ious["separation"].append(region_similarity(target_mask(frames[0], box), truth[0]))
+        ious["GrabCut"].append(region_similarity(grab_cut(frames[0], box), truth[0]))
         for name in arguments.trackers:
-            seconds[name, False] += Tracker(name).track(frames, box)[1].sum()
-            tracker, began = Tracker(name, masks=True), time.perf_counter()
-            results = [tracker.init(frames[0], box), *map(tracker.step, frames[1:])]
-            seconds[name, True] += time.perf_counter() - began
-            ious[name].append(np.mean([mask_overlap(r.mask, mask) for r, mask in zip(results, truth, strict=True)]))
+            runs = {masks: follow(Tracker(name, masks=masks), frames, box) for masks in (False, True)}
+            for masks, run in runs.items():
+                seconds[name, masks] += run.seconds.sum()
+            masks = (read_mask(io.BytesIO(png)) for png in runs[True].masks)
+            ious[name].append(np.mean(list(map(region_similarity, masks, truth))))
     for name, values in ious.items():
         where = "first frames"
         if name in arguments.trackers:

@@ -13,21 +13,22 @@ import numpy as np
 from runs import sequences_in
 
 from da_tracker import Tracker
-from da_tracker.geometry import box_around, centre_of, filled, overlap, size_of
+from da_tracker.evaluation.entrants import follow
+from da_tracker.geometry import Array, filled, overlap, scaled, size_of
 
 SEEN, GONE, BACK = 40, 20, 20
 DEADLINE = 15
 
 
-def painted_out(frame, box):
-    hole = filled(box_around(centre_of(box), 1.25 * box[2:]), frame.shape)
+def painted_out(frame: Array, box: Array) -> Array:
+    hole = filled(scaled(box, 1.25), frame.shape)
     zoom = min(1, 24 / box[2:].min())  # inpainting is slow, and its result is smooth anyway
     small = [cv2.resize(a, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA) for a in (frame, hole * np.uint8(255))]
     patch = cv2.resize(cv2.inpaint(*small, 3, cv2.INPAINT_TELEA), frame.shape[1::-1])
     return np.where(hole[..., None], patch, frame)
 
 
-def make_clip(frames, truth, random):
+def make_clip(frames: list[Array], truth: Array, random: np.random.Generator) -> tuple[list[Array], Array]:
     """The frames, and the true boxes of the last BACK. The shift keeps the target clear of the seams."""
     size = size_of(frames[0])
     low, high = truth[-BACK:, :2].min(0), (truth[-BACK:, :2] + truth[-BACK:, 2:]).max(0)
@@ -50,9 +51,9 @@ def main() -> None:
         truth = sequence.truth()[:length]
         if len(truth) < length or np.isnan(truth).any():
             continue
-        frames, returned = make_clip(list(islice(sequence.source().read(0), length)), truth, np.random.default_rng(0))
-        results = [tracker.init(frames[0], truth[0]), *map(tracker.step, frames[1:])]
-        boxes, found = np.array([r.box for r in results]), np.array([r.found for r in results])
+        frames, returned = make_clip(list(islice(sequence.frames(), length)), truth, np.random.default_rng(0))
+        run = follow(tracker, frames, truth[0])
+        boxes, found = run.boxes, run.scores > 0.5
         while_tracked += list(found[:SEEN][overlap(boxes[:SEEN], truth[:SEEN]) > 0.5])
         while_gone += list(found[SEEN:-BACK])
         held.append((found[-BACK:] & (overlap(boxes[-BACK:], returned) > 0.4))[:DEADLINE].any())

@@ -1,21 +1,22 @@
 import subprocess
 import sys
-import weakref
+import time
 
 import numpy as np
 import pytest
-from clips import ROOT
+from clips import COMMAND, ROOT
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from da_tracker import TrackerError
-from da_tracker.evaluation import variations
 from da_tracker.evaluation.intervals import mean_interval, paired_interval
 from da_tracker.evaluation.losses import awareness, split_loss
 from da_tracker.evaluation.metrics import score_sequence
 from da_tracker.evaluation.variations import VARIATIONS, vary
-from da_tracker.geometry import bounds_of, filled
+from da_tracker.geometry import bounds_of, filled, overlap
+from da_tracker.video.frames import Frame, Source
 
+BENCH = ROOT / "benchmarks/bench.py"
 quick = settings(max_examples=25, deadline=None, derandomize=True)
 
 
@@ -56,14 +57,15 @@ def test_values_that_cannot_be_paired_are_refused(values, baseline):
 SIZE = np.array([64, 48])
 
 
-def reader(truth):
+def showing(truth):
     """Frames that show their box, and carry their index."""
 
-    def read(skip):
-        for index, box in list(enumerate(truth))[skip:]:
-            yield np.dstack([filled(np.nan_to_num(box), SIZE[::-1]), np.full(SIZE[::-1], index)]).astype(np.uint8)
+    def frames(start):
+        for index, box in list(enumerate(truth))[start - 1 :]:
+            layers = filled(np.nan_to_num(box), SIZE[::-1]), np.full(SIZE[::-1], index)
+            yield Frame(index + 1, index / 30, np.dstack(layers).astype(np.uint8))
 
-    return read
+    return Source(frames)
 
 
 def walk(count):
@@ -77,13 +79,13 @@ def walk(count):
 def test_a_variation_plays_the_right_frames_from_one_with_the_target(name, indices):
     truth = walk(8)
     truth[[4, 7]] = np.nan
-    assert [frame[0, 0, 1] for frame in vary(name, truth, None).frames(reader(truth))] == list(indices)
+    assert [frame[0, 0, 1] for frame in vary(name, truth, None).frames(showing(truth))] == list(indices)
 
 
 def test_the_target_leaves_the_narrow_window_and_comes_back():
     truth = np.concatenate([walk(20), walk(20)[::-1]])
     played = vary("narrow", truth, lambda: SIZE)
-    assert next(played.frames(reader(truth))).shape[:2] == (48, 31)
+    assert next(played.frames(showing(truth))).shape[:2] == (48, 31)
     assert np.flatnonzero(np.isnan(played.truth[:, 0])).tolist() == list(range(15, 25))
     assert played.truth[13].tolist() == [28, 20, 3, 8]
 
@@ -102,31 +104,17 @@ def test_a_variations_boxes_are_where_its_frames_show_them(name, first, later, l
     truth = np.array([first, *later], dtype=float)
     played = vary(name, truth, lambda: SIZE).head(limit)
     assert played.truth[0, 2:].tolist() == truth[played.indices[0], 2:].tolist()
-    for frame, box, index in zip(played.frames(reader(truth)), played.truth, played.indices, strict=True):
+    for frame, box, index in zip(played.frames(showing(truth)), played.truth, played.indices, strict=True):
         if np.isnan(box).any():
             assert frame[..., 0].sum() <= 0.1 * np.nan_to_num(truth[index, 2:]).prod()
         else:
             assert bounds_of(frame[..., 0]).tolist() == box.tolist()
 
 
-def test_playing_backwards_holds_only_a_stretch_of_the_frames(monkeypatch):
-    monkeypatch.setattr(variations, "REVERSAL_BYTES", 4 * 2 * SIZE.prod())
-    truth, decoded = walk(23), []
-
-    def read(skip):
-        for frame in reader(truth)(skip):
-            decoded.append(weakref.ref(frame))
-            assert sum(earlier() is not None for earlier in decoded) <= 4 + 3
-            yield frame
-
-    order = [frame[0, 0, 1] for frame in vary("backwards", truth, None).frames(read)]
-    assert order == list(range(22, -1, -1))
-
-
 @pytest.mark.parametrize("name", VARIATIONS)
 def test_frames_that_end_before_the_ground_truth_are_an_error(name):
     with pytest.raises(TrackerError, match="the frames end"):
-        list(vary(name, walk(10), lambda: SIZE).frames(reader(walk(8))))
+        list(vary(name, walk(10), lambda: SIZE).frames(showing(walk(8))))
 
 
 @pytest.mark.parametrize(
@@ -163,28 +151,63 @@ def test_awareness_counts_a_missing_target_as_bad_and_leaves_middling_frames_out
 
 
 def bench(*arguments):
-    return subprocess.run([sys.executable, ROOT / "benchmarks/bench.py", *arguments], capture_output=True, text=True)
+    return subprocess.run([sys.executable, BENCH, *arguments], capture_output=True, text=True)
 
 
-def test_the_bench_resumes_a_run_and_compares_it_with_another(dataset, tmp_path):
+def test_the_bench_resumes_a_run_and_compares_it_with_another(dataset, clip, tmp_path):
     run, out = ["run", dataset, "--variations", "plain", "backwards", "--out", tmp_path / "a"], tmp_path / "a"
     assert bench(*run, "--tracker", "fast", "--frames", "4").returncode == 0
     whole, cut = out / "plain/images.txt", out / "backwards/video.txt"
-    assert np.loadtxt(cut, delimiter=",").shape == (4, 5)
+    backwards = np.loadtxt(cut, delimiter=",")
+    assert overlap(backwards, clip[1][:-5:-1]).min() > 0.6
     written, rows = whole.stat().st_mtime_ns, cut.read_text()
     cut.write_text(rows.splitlines()[0])
-    assert bench(*run, "--tracker", "fast", "--frames", "4").returncode == 0
+    assert "1 stored runs no longer match" in bench(*run, "--tracker", "fast", "--frames", "4").stdout
     assert (whole.stat().st_mtime_ns, cut.read_text()) == (written, rows)
-    (out / "tracker.txt").write_text("another")
-    assert "choose another --out" in bench(*run, "--tracker", "fast").stderr
 
     (dataset / "sequences.tsv").write_text("name\tgroup\nimages\tstills\nvideo\tfilms\n")
     (tmp_path / "b").mkdir()
     for name in "images", "video":
-        (tmp_path / f"b/{name}.txt").write_text("0,0,1,1,1\n" * 3)
+        (tmp_path / f"b/{name}.txt").write_text("0,0,9,9\n" * 3)
     report = bench("compare", dataset, out, tmp_path / "b").stdout
     lines = {line.split()[0]: line.split() for line in report.splitlines() if "[" in line}
     assert list(lines) == ["plain", "stills", "films"]
     _, count, frames, ours, theirs, gain, *_ = lines["plain"]
     assert (count, frames, theirs) == ("2", "6", f"{20 / 21 / 3:.3f}")
     assert float(gain) == pytest.approx(float(ours) - float(theirs), abs=0.002) and float(ours) > 0.7
+
+
+BUSY = """
+import fcntl, os, time
+
+class Busy:
+    def init(self, image, box):
+        self.lock = open(f"{os.getpid()}.lock", "w")
+        fcntl.flock(self.lock, fcntl.LOCK_EX)
+        os.rename(self.lock.name, f"{os.getpid()}.held")
+    def update(self, image):
+        deadline = time.monotonic() + 120
+        while time.monotonic() < deadline:
+            time.sleep(0.01)
+        os._exit(1)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs flock")
+@pytest.mark.parametrize("command", [[*COMMAND, "evaluate"], [sys.executable, BENCH, "run"]], ids=["evaluate", "bench"])
+def test_workers_end_when_their_parent_is_killed(command, dataset, tmp_path):
+    """Each holds a lock, which only its end releases."""
+    import fcntl
+
+    (tmp_path / "busy.py").write_text(BUSY)
+    arguments = dataset, "--tracker", "busy.py:Busy", "--jobs", "2", "--out", "out"
+    with subprocess.Popen([*command, *arguments], cwd=tmp_path, stderr=subprocess.DEVNULL) as parent:
+        while parent.poll() is None and len(list(tmp_path.glob("*.held"))) < 2:
+            time.sleep(0.05)
+        parent.kill()
+    killed, locks = time.monotonic(), list(tmp_path.glob("*.held"))
+    for path in locks:
+        with path.open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+    assert len(locks) == 2
+    assert time.monotonic() - killed < 90

@@ -232,6 +232,13 @@ def test_the_report_shows_a_failure_and_names_stay_text(cli, dataset, tmp_path):
     assert b"/Type3" not in figure
 
 
+def test_a_failure_past_the_last_image_is_listed_without_its_pictures(cli, clip, tmp_path):
+    write_images(tmp_path / "data/a/img", clip[0][:3], clip[1][:20])
+    np.savetxt(tmp_path / "a.txt", [*clip[1][:18], (1, 1, 9, 9), (1, 1, 9, 9)])
+    assert cli("evaluate", tmp_path / "data", "--results", tmp_path, "--out", tmp_path / "out").returncode == 0
+    assert "without pictures, in frames 19 to 20" in (tmp_path / "out/report.html").read_text()
+
+
 def test_a_cluster_without_workers_and_a_scheduler_that_dies(cli, dataset, tmp_path, monkeypatch):
     pytest.importorskip("distributed")
     (tmp_path / "slow.py").write_text(

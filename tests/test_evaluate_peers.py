@@ -10,7 +10,7 @@ from clips import write_images
 from got10k.experiments import ExperimentGOT10k
 
 from da_tracker.evaluation.datasets import open_dataset
-from da_tracker.evaluation.peers import parse_peer
+from da_tracker.evaluation.peers import parse_entrant
 from da_tracker.geometry import overlap
 
 TOYS = """
@@ -62,7 +62,7 @@ def got10k_root(root, split, clip, rows):
 
 def test_seeds_repeat_a_random_class_and_edits_are_noticed(toys, dataset):
     sequence = open_dataset(dataset).sequences[1]
-    box, peers = sequence.truth()[0], [parse_peer(f"{toys}:Walk,step=2", seed) for seed in (0, 0, 1)]
+    box, peers = sequence.truth()[0], [parse_entrant(f"{toys}:Walk,step=2", seed) for seed in (0, 0, 1)]
     first, again, other = (peer.run(sequence, box).boxes for peer in peers)
     assert np.array_equal(first, again)
     assert not np.array_equal(first, other)
@@ -76,12 +76,12 @@ def test_seeds_repeat_a_random_class_and_edits_are_noticed(toys, dataset):
 def test_a_class_with_its_own_loop_gets_files_even_of_a_video(toys, dataset):
     for sequence in open_dataset(dataset).sequences:
         truth = sequence.truth()
-        assert parse_peer("toys:OwnLoop", 0).run(sequence, truth[0]).boxes.tolist() == [[0, 0, 320, 180]] * len(truth)
+        assert parse_entrant("toys:OwnLoop").run(sequence, truth[0]).boxes.tolist() == [[0, 0, 320, 180]] * len(truth)
 
 
 def test_opencv_follows_the_target(dataset):
     truth = (sequence := open_dataset(dataset).sequences[0]).truth()
-    run = parse_peer("OpenCV-MIL,samplerSearchWinSize=20", 0).run(sequence, truth[0])
+    run = parse_entrant("OpenCV-MIL,samplerSearchWinSize=20", 0).run(sequence, truth[0])
     assert overlap(run.boxes, truth).mean() > 0.6
     assert run.scores is None
 
@@ -109,7 +109,7 @@ def test_got10k_figures_equal_the_toolkits_over_repetitions(toys, cli, clip, tmp
     got10k_root(tmp_path / "data", "val", clip, None)
     experiment = ExperimentGOT10k("data", result_dir="theirs", report_dir="reports")
     experiment.plot_curves = lambda *arguments: None
-    experiment.run(parse_peer("toys:Walk,step=1", 0)._build())
+    experiment.run(parse_entrant("toys:Walk,step=1", 0)._build())
     theirs = experiment.report(["walk"])["walk"]["overall"]
     cli("evaluate", "data", "--results", "theirs/GOT-10k/walk", "--out", "out")
     ours = json.loads((tmp_path / "out/report.json").read_text())["trackers"]["walk"]

@@ -14,7 +14,7 @@ from da_tracker.evaluation.datasets import open_dataset
 from da_tracker.evaluation.entrants import UNSEEDED, Preset
 from da_tracker.evaluation.experiment import Experiment
 from da_tracker.evaluation.measures import summarise
-from da_tracker.evaluation.peers import parse_peer
+from da_tracker.evaluation.peers import parse_entrant
 from da_tracker.evaluation.results import ResultFolder
 from da_tracker.presets import config_of
 from da_tracker.runtime.weights import locate
@@ -27,9 +27,9 @@ def run_again(root, out, entrant):
     """The names of the sequences that had to be run."""
     experiment = Experiment(open_dataset(root), out)
     experiment.enter([entrant], 1)
-    names = [job.sequence.name for job in experiment.run(experiment.pending())]
+    experiment.run(jobs := experiment.pending())
     assert not experiment.problems
-    return names
+    return [job.sequence.name for job in jobs]
 
 
 def scored(root, folder):
@@ -48,7 +48,7 @@ def annotate(root, rows_by_folder):
 
 
 def test_other_footage_is_run_again_and_nothing_is_deleted(dataset, clip, tmp_path):
-    out, still = tmp_path / "out", parse_peer(STILL, 0)
+    out, still = tmp_path / "out", parse_entrant(STILL, 0)
     assert run_again(dataset, out, still) == ["images", "video"]
     before = contents(out)
     moved = shutil.copytree(dataset, tmp_path / "elsewhere" / "own", copy_function=shutil.copyfile)

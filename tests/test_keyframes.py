@@ -11,7 +11,8 @@ from da_tracker.annotating.blending import blend
 from da_tracker.annotating.keyframe_files import as_csv, read_keyframes
 from da_tracker.annotating.stretches import stretches_of
 from da_tracker.geometry import overlap
-from da_tracker.video.sources import Source, open_source
+from da_tracker.video.frames import REVERSAL_BYTES, Source
+from da_tracker.video.sources import open_source
 
 CVAT = """<annotations><version>1.1</version><track id="0" label="car">
 <box frame="4" keyframe="1" outside="0" xtl="10.5" ytl="20" xbr="40.5" ybr="60"/>
@@ -125,6 +126,6 @@ def test_going_backwards_holds_only_a_piece(clip, tmp_path):
             held[frame.number] = frame.pixels
             yield frame
 
-    steps = [(frame.number, len(held)) for frame in Source(watched).backwards(96, 2, piece=10)]
+    steps = [(frame.number, len(held)) for frame in Source(watched).backwards(96, 2, REVERSAL_BYTES // 10)]
     assert [number for number, _ in steps] == list(range(96, 1, -1))
     assert max(count for _, count in steps) <= 11

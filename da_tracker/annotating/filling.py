@@ -45,7 +45,7 @@ class Tracks:
     def __init__(self, source: Source, keyframes: Iterable[Keyframe]) -> None:
         if source.count is None:
             raise TrackerError("keyframes need a video file or an image folder: a camera or a stream cannot go back")
-        self.source, self.picture, self.length = source, next(source.read()), source.count()
+        self.source, self.picture, self.length = source, source.picture(), source.count()
         self._set(keyframes)
 
     def changed(self, keyframes: Iterable[Keyframe]) -> "Tracks":

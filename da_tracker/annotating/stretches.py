@@ -12,9 +12,6 @@ from da_tracker.geometry import Array
 from da_tracker.tracker import Tracker
 from da_tracker.video.frames import Source
 
-REVERSAL_BYTES = 128 << 20
-REVERSAL_FRAMES = 250
-"""Video decodes forwards only, so going backwards holds a piece of it in memory: no more than these."""
 LESSONS = 4
 """Other keyframes that a run learns from before it starts."""
 
@@ -99,7 +96,7 @@ class Filler:
         """The nearest keyframes with their pictures, the very nearest last."""
         boxes = [key for key in keyframes if key.id == stretch.id and key.box]
         boxes.sort(key=lambda key: (stretch.distance(key.frame), key.frame))
-        return [(key, next(self._source.read(key.frame - 1))) for key in reversed(boxes[: LESSONS + 1])]
+        return [(key, self._source.picture(key.frame)) for key in reversed(boxes[: LESSONS + 1])]
 
     def _run(
         self, start: Keyframe, stop: int, lessons: list[tuple[Keyframe, Array]]
@@ -112,9 +109,7 @@ class Filler:
         if stop > start.frame:
             frames = self._source.unbroken(start.frame + 1, stop)
         else:
-            frames = self._source.backwards(
-                start.frame - 1, stop, min(REVERSAL_FRAMES, REVERSAL_BYTES // picture.nbytes)
-            )
+            frames = self._source.backwards(start.frame - 1, stop, picture.nbytes)
         for frame in frames:
             result = self._tracker.step(frame.pixels)
             yield frame.number, (*result.box, result.score)

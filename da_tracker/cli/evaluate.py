@@ -6,20 +6,16 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
 from da_tracker.errors import TrackerError
 from da_tracker.evaluation.comparison import compare
 from da_tracker.evaluation.datasets import DAVIS, GOT10K, Dataset, open_dataset
-from da_tracker.evaluation.entrants import Entrant, Preset
 from da_tracker.evaluation.experiment import Experiment
-from da_tracker.evaluation.peers import parse_peer
+from da_tracker.evaluation.peers import parse_entrant
 from da_tracker.evaluation.report import write_report
 from da_tracker.evaluation.results import ResultFolder
 from da_tracker.evaluation.sequences import Sequence
 from da_tracker.evaluation.sheets import legible
 from da_tracker.evaluation.submission import write_submission
-from da_tracker.settings import parse_tracker
 
 Folders = dict[str, list[ResultFolder]]
 
@@ -43,16 +39,13 @@ def run(
     chosen = [s for s in whole.sequences if any(fnmatch(s.name.lower(), p.lower()) for p in patterns or ["*"])]
     if not chosen:
         raise TrackerError(f"no sequence of {whole.name} in {data} is selected: check --sequence and --subset")
-    dataset, masks, has_masks = (
-        replace(whole, sequences=chosen),
-        masks or whole.name == DAVIS,
-        any(s.masks for s in chosen),
-    )
+    dataset = replace(whole, sequences=chosen)
+    masks, has_masks = masks or whole.name == DAVIS, any(sequence.masks for sequence in chosen)
     if masks and not has_masks:
         raise TrackerError("--masks needs true masks: a folder named masks in a sequence, with a PNG for each frame")
 
     experiment = Experiment(dataset, out, jobs, cluster)
-    folders = experiment.enter([_entrant(spec, masks, **options) for spec in trackers], repetitions)
+    folders = experiment.enter([parse_entrant(spec, masks=masks, **options) for spec in trackers], repetitions)
     folders |= _stored(results, chosen, folders)
     out.mkdir(parents=True, exist_ok=True)
     pending, stopped = experiment.pending(), None
@@ -61,8 +54,7 @@ def run(
             f"{experiment.superseded} stored runs no longer match, and are run again. They are in {experiment.archive}"
         )
     try:
-        for _ in tqdm(experiment.run(pending), total=len(pending), unit="run", disable=None):
-            pass
+        experiment.run(pending)
     except TrackerError as error:  # what has been run still gets its report
         stopped = error
 
@@ -79,13 +71,6 @@ def run(
         print(legible(f"failed: {problem}"), file=sys.stderr)
     if stopped or comparison.problems:
         raise stopped or TrackerError(f"{len(comparison.problems)} of {len(chosen)} sequences failed")
-
-
-def _entrant(spec: str, masks: bool, assignments: tuple[str, ...], seed: int, **options: Any) -> Entrant:
-    if peer := parse_peer(spec, seed):
-        return peer
-    settings = parse_tracker(spec, assignments) | options
-    return Preset(settings.pop("name"), settings, seed, masks)
 
 
 def _stored(paths: tuple[Path, ...], sequences: list[Sequence], running: Folders) -> Folders:

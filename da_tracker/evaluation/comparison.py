@@ -114,5 +114,5 @@ class _Scene:
 def _frame_size(sequence: Sequence, needed: bool) -> tuple[int, int] | None:
     """Most measures can be taken from the annotations alone."""
     with suppress(*() if needed else (TrackerError, OSError)):
-        return next(sequence.source().read(0)).shape[1::-1]
+        return sequence.source().picture().shape[1::-1]
     return None

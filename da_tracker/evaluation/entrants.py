@@ -4,7 +4,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from da_tracker.evaluation.masks import as_png, read_mask
 from da_tracker.evaluation.results import Run
 from da_tracker.evaluation.sequences import Sequence
 from da_tracker.geometry import Array
-from da_tracker.tracker import Tracker
+from da_tracker.tracker import Result, Tracker
 
 Picture = TypeVar("Picture")
 Answer = TypeVar("Answer")
@@ -66,12 +66,22 @@ class Preset(Entrant):
         true_masks = sequence.mask_files() if self.masks else []
         tracker = Tracker(self.name, self.seed, masks=bool(true_masks), **self.settings)
         region = read_mask(true_masks[0], sequence.mask_label) if true_masks else box
-        rows, masks = [], []
-        for result, seconds in timed(sequence.source().read(0), lambda f: tracker.init(f, region), tracker.step):
-            rows.append((*result.box, seconds, result.score))
-            masks += [] if result.mask is None else [as_png(result.mask)]
-        table = np.array(rows)
-        return Run(table[:, :4], table[:, 4], table[:, 5], masks)
+        return follow(tracker, sequence.frames(), region)
+
+
+class Stepper(Protocol):
+    def init(self, image: Array, box: Array, /) -> Result: ...
+
+    def step(self, image: Array, /) -> Result: ...
+
+
+def follow(tracker: Stepper, frames: Iterable[Array], region: Array) -> Run:
+    rows, masks = [], []
+    for result, seconds in timed(frames, lambda frame: tracker.init(frame, region), tracker.step):
+        rows.append((*result.box, seconds, result.score))
+        masks += [] if result.mask is None else [as_png(result.mask)]
+    table = np.array(rows)
+    return Run(table[:, :4], table[:, 4], table[:, 5], masks)
 
 
 def timed(

@@ -1,13 +1,14 @@
 """Which runs an evaluation still needs, and getting them stored. Only the caller's process writes."""
 
 import shutil
-from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from da_tracker import provenance
+from tqdm import tqdm
+
 from da_tracker.errors import TrackerError
 from da_tracker.evaluation.datasets import GOT10K, Dataset
 from da_tracker.evaluation.entrants import Entrant
@@ -49,7 +50,7 @@ class Experiment:
             is_random, origin = outcome
             seeded = [replace(entrant, seed=entrant.seed + index) for index in range(repetitions if is_random else 1)]
             self._entered |= {each.label: (each, origin | {"seed": each.seed}) for each in seeded}
-            folders[entrant.label] = [self._folder(each) for each in seeded]
+            folders[entrant.label] = [self.folder(each) for each in seeded]
         return folders
 
     def pending(self) -> list[Job]:
@@ -57,28 +58,28 @@ class Experiment:
         jobs = []
         for sequence in self.dataset.sequences if self._entered else []:
             try:
-                footage, length = _footage(sequence)
+                length, footage = len(sequence.truth()), sequence.footage()
             except (TrackerError, OSError) as error:
                 self.problems[sequence.name] = describe(error)
                 continue
             for entrant, origin in self._entered.values():
-                if not _holds(folder := self._folder(entrant), sequence, origin | footage, length):
+                if not _holds(folder := self.folder(entrant), sequence, origin | footage, length):
                     self.superseded += folder.move(sequence.name, self.archive / folder.path.relative_to(self.out))
                     jobs.append(Job(entrant, sequence, footage))
         for report in self.out.glob("report.*") if self.superseded else []:
             shutil.copy2(report, self.archive)
         return jobs
 
-    def run(self, jobs: list[Job]) -> Iterator[Job]:
-        """Yields each job once it is stored, or has failed."""
-        for job, outcome in run_all(_track, jobs, self.processes, self.cluster):
-            if isinstance(outcome, str):
-                self.problems[job.sequence.name] = f"{outcome} ({job.entrant.label})"
-            else:
-                self._folder(job.entrant).save(job.sequence.name, outcome)
-            yield job
+    def run(self, jobs: list[Job]) -> None:
+        """Stores each run as it ends, or notes its problem."""
+        with closing(run_all(_track, jobs, self.processes, self.cluster)) as outcomes:
+            for job, outcome in tqdm(outcomes, total=len(jobs), unit="run", disable=None):
+                if isinstance(outcome, str):
+                    self.problems[job.sequence.name] = f"{outcome} ({job.entrant.label})"
+                else:
+                    self.folder(job.entrant).save(job.sequence.name, outcome)
 
-    def _folder(self, entrant: Entrant) -> ResultFolder:
+    def folder(self, entrant: Entrant) -> ResultFolder:
         return ResultFolder(self.out / "results" / self.dataset.name / entrant.label, self.dataset.name == GOT10K)
 
 
@@ -92,13 +93,6 @@ def _track(job: Job) -> Run:
     if len(truth) not in (1, len(run.boxes)):
         raise TrackerError(f"{job.sequence.annotation} has {len(truth)} boxes for {len(run.boxes)} frames")
     return replace(run, origin=origin | job.footage)
-
-
-def _footage(sequence: Sequence) -> tuple[dict[str, Any], int]:
-    """What a tracker is shown, and the ground truth's length."""
-    truth, masks = sequence.truth(), sequence.mask_files()
-    footage = {"frames": provenance.file_digest(*sequence.source().files), "first_box": truth[0].tolist()}
-    return footage | ({"first_mask": provenance.file_digest(masks[0])} if masks else {}), len(truth)
 
 
 def _holds(folder: ResultFolder, sequence: Sequence, origin: dict[str, Any], length: int) -> bool:

@@ -95,7 +95,7 @@ def _frames(sequence: Sequence, numbers: set[int]) -> Iterator[tuple[int, Array]
         return
     source = sequence.source()
     if sequence.images():
-        yield from ((number, next(source.read(number - 1))) for number in numbers)
+        yield from ((number, source.picture(number)) for number in sorted(numbers))
     else:
         yield from ((f.number, f.pixels) for f in source.unbroken(1, max(numbers)) if f.number in numbers)
 

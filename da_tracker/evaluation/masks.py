@@ -16,7 +16,7 @@ VOID = 255
 """The palette index of pixels that belong to no object."""
 
 
-def read_mask(path: Path, label: int | None = None) -> Array:
+def read_mask(path: Path | io.BytesIO, label: int | None = None) -> Array:
     """The pixels of one palette index, or without `label` all that are marked."""
     with Image.open(path) as image:
         if image.mode != "P":

@@ -7,6 +7,7 @@ import random
 import re
 import sys
 import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,21 +19,28 @@ from PIL import Image
 from da_tracker import provenance
 from da_tracker.errors import TrackerError, unknown
 from da_tracker.evaluation.annotations import ABSENT
-from da_tracker.evaluation.entrants import Entrant, timed
+from da_tracker.evaluation.entrants import Entrant, Preset, timed
 from da_tracker.evaluation.results import Run
 from da_tracker.evaluation.sequences import Sequence
 from da_tracker.geometry import Array
+from da_tracker.settings import parse_tracker
 
 OPENCV_PREFIX = "opencv-"
 _RANDOM_IN_OPENCV = "mil", "boosting", "tld"
 
 
-def parse_peer(spec: str, seed: int) -> Entrant | None:
-    """From MODULE:CLASS, FILE.py:CLASS or opencv-NAME, each with any ,KEYWORD=VALUE. None for any other name."""
-    name, *assignments = (part.strip() for part in re.split(r",(?![^(\[]*[)\]])", spec))
+def parse_entrant(
+    spec: str, seed: int = 0, masks: bool = False, assignments: Iterable[str] = (), **options: Any
+) -> Entrant:
+    """From a preset's name, MODULE:CLASS, FILE.py:CLASS or opencv-NAME, each with any ,KEYWORD=VALUE.
+
+    All but the seed is for presets alone.
+    """
+    name, *keywords = (part.strip() for part in re.split(r",(?![^(\[]*[)\]])", spec))
     if ":" not in name and not name.lower().startswith(OPENCV_PREFIX):
-        return None
-    settings = dict(map(_keyword, assignments))
+        settings = parse_tracker(spec, assignments) | options
+        return Preset(settings.pop("name"), settings, seed, masks)
+    settings = dict(map(_keyword, keywords))
     if ":" not in name:
         return OpenCVPeer(name.lower(), settings, seed)
     module, _, attribute = name.rpartition(":")
@@ -75,7 +83,7 @@ class ClassPeer(Entrant):
             tracker.init(image, box.copy())
             return box
 
-        answers = timed(map(Image.fromarray, sequence.source().read(0)), start, tracker.update)
+        answers = timed(map(Image.fromarray, sequence.frames()), start, tracker.update)
         table = np.array([(*self._checked(answer), seconds) for answer, seconds in answers])
         return Run(table[:, :4], table[:, 4])
 
@@ -126,7 +134,7 @@ class OpenCVPeer(Entrant):
             tracker.init(frame, tuple(np.maximum(box.round(), (-np.inf, -np.inf, 1, 1)).astype(int).tolist()))
             return True, box
 
-        frames = (cv2.cvtColor(frame, cv2.COLOR_RGB2BGR) for frame in sequence.source().read(0))
+        frames = (cv2.cvtColor(frame, cv2.COLOR_RGB2BGR) for frame in sequence.frames())
         score = getattr(tracker, "getTrackingScore", lambda: -1)
         answers = timed(frames, start, tracker.update)
         table = np.array([(*(found if ok else ABSENT), seconds, score()) for (ok, found), seconds in answers])
@@ -205,7 +213,7 @@ def _seed_everything(seed: int) -> None:
 def _image_files(sequence: Sequence, scratch: Path) -> list[str]:
     """A video's frames are written out without loss."""
     if not (files := sequence.images()):
-        for number, frame in enumerate(sequence.source().read(0), 1):
+        for number, frame in enumerate(sequence.frames(), 1):
             files.append(scratch / f"{number:08}.png")
             Image.fromarray(frame).save(files[-1], compress_level=1)
     return [str(path) for path in files]

@@ -11,7 +11,7 @@ import numpy as np
 from da_tracker.evaluation import failures, metrics, plots, sheets
 from da_tracker.evaluation.comparison import Comparison
 from da_tracker.evaluation.measures import MEASURES, summarise
-from da_tracker.files import replacing, write_text
+from da_tracker.files import write_bytes, write_text
 
 
 def write_report(comparison: Comparison, folder: Path) -> str:
@@ -25,8 +25,7 @@ def write_report(comparison: Comparison, folder: Path) -> str:
         path = folder / "figures" / f"{plot}.pdf"
         if drawn := plots.draw(summary, plot, ("pdf", "svg")):
             document, pictures[plot] = drawn
-            with replacing(path) as scratch:
-                scratch.write_bytes(document)
+            write_bytes(path, document)
         else:
             path.unlink(missing_ok=True)  # an earlier report's
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)

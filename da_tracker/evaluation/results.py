@@ -13,7 +13,7 @@ import numpy as np
 from da_tracker.errors import TrackerError
 from da_tracker.evaluation.annotations import read_track
 from da_tracker.evaluation.sequences import Sequence
-from da_tracker.files import replacing, write_text
+from da_tracker.files import write_bytes, write_text
 from da_tracker.geometry import Array
 from da_tracker.video.sources import files_in
 
@@ -44,9 +44,9 @@ class ResultFolder:
         """The boxes go last, so their file means that the run is whole."""
         box_file, time_file = self._files(name, self.nested)
         for number, mask in enumerate(run.masks, 1):
-            with replacing(self._masks(name) / f"{number:06}.png") as scratch:
-                scratch.write_bytes(mask)
-        write_text(self._record(name), json.dumps(run.origin, indent=1) + "\n")
+            write_bytes(self._masks(name) / f"{number:06}.png", mask)
+        if run.origin:
+            write_text(self._record(name), json.dumps(run.origin, indent=1) + "\n")
         for path, values in (time_file, run.seconds), (self._scores(name), run.scores):
             if values is not None:
                 write_text(path, columns_text(values))

@@ -7,7 +7,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor, as_completed
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -26,8 +26,11 @@ POLL_SECONDS = 1
 
 def run_all(
     function: Callable[[Item], Value], items: list[Item], processes: int = 1, cluster: str | None = None
-) -> Iterator[tuple[Item, Value | str]]:
-    """Each item with its value or with what went wrong, as it ends. A cluster that fails raises TrackerError."""
+) -> Generator[tuple[Item, Value | str], None, None]:
+    """Each item with its value or with what went wrong, as it ends. A cluster that fails raises TrackerError.
+
+    Worker processes end when this generator is closed, and when this process ends, even if it is killed.
+    """
     attempt = partial(_attempt, function)
     if not items or (processes == 1 and not cluster):
         yield from ((item, attempt(item)) for item in items)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +15,9 @@ from da_tracker.evaluation.annotations import Track, read_boxes, read_flags, rea
 from da_tracker.evaluation.masks import read_mask
 from da_tracker.evaluation.tables import read_lines
 from da_tracker.geometry import Array, bounds_of
-from da_tracker.provenance import digest
-from da_tracker.video.sources import Source, files_in, images_in, natural_order, of_images, open_source
+from da_tracker.provenance import digest, file_digest
+from da_tracker.video.frames import Source
+from da_tracker.video.sources import files_in, images_in, natural_order, of_images, open_source
 
 VIDEO_SUFFIXES = {".mp4", ".mov", ".mkv", ".avi", ".webm", ".m4v", ".mpg"}
 _TRUTH_NAME = re.compile(r"(?:ground_?truth|gt)(?:_rect)?(?:[._](.+))?\.(?:txt|csv|tsv)", re.IGNORECASE)
@@ -82,6 +84,15 @@ class Sequence:
         if len(videos) != 1:
             raise TrackerError(f"{self.folder} must hold images or one video, but has {len(videos)} videos")
         return open_source(videos[0])
+
+    def frames(self) -> Iterator[Array]:
+        """One for each row of the ground truth."""
+        return self.source().read()
+
+    def footage(self) -> dict[str, Any]:
+        """All that a tracker is shown, in brief and as JSON data."""
+        footage = {"frames": file_digest(*self.source().files), "first_box": self.truth()[0].tolist()}
+        return footage | ({"first_mask": file_digest(masks[0])} if (masks := self.mask_files()) else {})
 
 
 def find_sequences(root: Path) -> list[Sequence]:

@@ -3,15 +3,18 @@
 Each is a rule on the ground truth alone, the same for every sequence.
 """
 
-from collections.abc import Callable, Generator
-from contextlib import closing
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from da_tracker.errors import TrackerError, unknown
-from da_tracker.geometry import Array, box_between, edges_of, intersection
+from da_tracker.evaluation.sequences import Sequence
+from da_tracker.geometry import Array, box_between, edges_of, intersection, size_of
+from da_tracker.video.frames import Source
 
 VARIATIONS = ("plain", "backwards", "midway", "third", "narrow")
 OUTSIDE_SHARE = 0.25
@@ -20,12 +23,6 @@ CLEARANCE = 0.1
 """Its edge stays this share of the first box's side away from that box."""
 LEAST_VISIBLE = 0.1
 """With less of its box in the window, the target counts as absent."""
-REVERSAL_BYTES = 256 * 2**20
-"""The most frame data held at once to play a clip backwards."""
-
-Frames = Generator[Array, None, None]
-Reader = Callable[[int], Frames]
-"""Opens the sequence anew, and skips as many frames as it is given."""
 
 
 @dataclass(frozen=True)
@@ -40,9 +37,49 @@ class Variation:
     def head(self, count: int | None) -> "Variation":
         return Variation(self.indices[:count], self.truth[:count], self.window)
 
-    def frames(self, read: Reader) -> Frames:
-        for frame in (_forwards if self.indices.step > 0 else _backwards)(read, self.indices):
-            yield np.ascontiguousarray(frame[self.window])
+    def frames(self, source: Source) -> Iterator[Array]:
+        first, last, step = self.indices[0] + 1, self.indices[-1] + 1, self.indices.step
+        every = source.unbroken(first, last) if step > 0 else source.backwards(first, last, source.picture().nbytes)
+        frames = islice(every, 0, None, abs(step))
+        for index in self.indices:
+            if (frame := next(frames, None)) is None or frame.number != index + 1:
+                raise TrackerError(f"the ground truth has a box for frame {index + 1}, but the frames end before it")
+            yield np.ascontiguousarray(frame.pixels[self.window])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Varied(Sequence):
+    """A variation as a sequence in its own right, named VARIATION/SEQUENCE."""
+
+    whole: Sequence
+    variation: str
+    limit: int | None
+
+    @classmethod
+    def of(cls, whole: Sequence, variation: str, limit: int | None = None) -> "Varied":
+        """Up to `limit` frames of it."""
+        name = f"{variation}/{whole.name}"
+        return cls(name, whole.annotation, whole.folder, whole=whole, variation=variation, limit=limit)
+
+    def truth(self) -> Array:
+        return self._played().truth
+
+    def images(self) -> list[Path]:
+        return []
+
+    def source(self) -> Source:
+        return self.whole.source()
+
+    def frames(self) -> Iterator[Array]:
+        return self._played().frames(self.source())
+
+    def footage(self) -> dict[str, Any]:
+        """Without the length: a longer run serves for a shorter one."""
+        played = self._played()
+        return super().footage() | {"played": f"from {played.indices.start} in {played.window}"}
+
+    def _played(self) -> Variation:
+        return vary(self.variation, self.whole.truth(), lambda: size_of(self.source().picture())).head(self.limit)
 
 
 def vary(name: str, truth: Array, frame_size: Callable[[], Array]) -> Variation:
@@ -87,20 +124,3 @@ def _seen_through(window: Array, truth: Array) -> Array:
     seen = box_between(edges.T).T
     seen[1:][_visible(window, truth[1:]) < LEAST_VISIBLE] = np.nan
     return seen
-
-
-def _forwards(read: Reader, indices: range) -> Frames:
-    with closing(read(indices.start)) as frames:
-        wanted = islice(frames, 0, None, indices.step)
-        for index in indices:
-            if (frame := next(wanted, None)) is None:
-                raise TrackerError(f"the ground truth has a box for frame {index + 1}, but the frames end before it")
-            yield frame
-
-
-def _backwards(read: Reader, indices: range) -> Frames:
-    """A video decodes only forwards, so read it a stretch at a time, the last stretch first."""
-    (sample,) = _forwards(read, range(1))
-    length = max(1, REVERSAL_BYTES // sample.nbytes)
-    for start in range(0, len(indices), length):
-        yield from reversed(list(_forwards(read, indices[start : start + length][::-1])))

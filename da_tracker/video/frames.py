@@ -17,6 +17,8 @@ from da_tracker.geometry import Array
 DEFAULT_RATE = Fraction(30)
 TIME_SLACK = 0.001
 """Seconds within which two times are the same: result files and Matroska both round to this."""
+REVERSAL_BYTES, REVERSAL_FRAMES = 128 << 20, 250
+"""Video decodes forwards only, so going backwards holds a piece of it in memory: no more than these."""
 
 Moment = int | timedelta
 """A frame's number, or a time since the first frame."""
@@ -56,6 +58,11 @@ class Source:
         for frame in self.unbroken(skip + 1):
             yield frame.pixels
 
+    def picture(self, number: int = 1) -> Array:
+        for pixels in self.read(number - 1):
+            return pixels
+        raise TrackerError(f"frame {number} is wanted, but the frames end before it")
+
     def between(self, start: Moment = 1, end: Moment | None = None) -> Frames:
         with closing(self.frames(start)) as frames:
             for frame in frames:
@@ -75,10 +82,11 @@ class Source:
                     return
                 first = frame.number + 1
 
-    def backwards(self, last: int, first: int, piece: int) -> Frames:
-        """From `last` down to `first`, holding `piece` frames at a time, or one."""
-        for end in range(last, first - 1, -max(piece, 1)):
-            held = list(self.unbroken(max(end - max(piece, 1) + 1, first), end))
+    def backwards(self, last: int, first: int, frame_bytes: int) -> Frames:
+        """From `last` down to `first`."""
+        piece = max(min(REVERSAL_FRAMES, REVERSAL_BYTES // frame_bytes), 1)
+        for end in range(last, first - 1, -piece):
+            held = list(self.unbroken(max(end - piece + 1, first), end))
             while held:
                 yield held.pop()
 

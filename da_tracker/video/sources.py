@@ -20,8 +20,6 @@ from da_tracker.levels import Levels
 from da_tracker.video.decoding import of_video
 from da_tracker.video.frames import DEFAULT_RATE, Frame, Frames, Moment, Skips, Source, compare, resized
 
-__all__ = ["DEFAULT_RATE", "Source", "files_in", "images_in", "natural_order", "of_images", "open_source"]
-
 STACK_SUFFIXES = {".tif", ".tiff"}
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".ppm", ".pgm", *STACK_SUFFIXES}
 CAMERA_PATIENCE = 0.1

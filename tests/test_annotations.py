@@ -27,6 +27,7 @@ BOXES = [[10.5, 20, 30, 40], [np.nan] * 4, [11, -2, 31, 41]]
         "ymin,xmin,height,width\n20,10.5,40,30\n0,0,0,0\n-2,11,41,31\n",
         "x1,y1,x2,y2,x3,y3\n10.5,20,40.5,20,40.5,60\n0,0,0,0,0,0\n11,-2,42,-2,42,39\n",
         ",File,Left (px),Top (px),Width (px),Height (px)\n0,a.jpg,10.5,20,30,40\n1,b.jpg,,,,\n2,c.jpg,11,-2,31,41\n",
+        "[10.5, 20, 30, 40]\n(nan, nan, nan, nan)\n[ 11 -2 31 41 ]\n",
         "Frame No,x,y,w,h\n2,11,-2,31,41\n0,10.5,20,30,40\n",
         "1,10.5,20,30,40,0\n2,302,214,132,430,1\n3,11,-2,31,41,0\n",  # TLP
         "1,1,10.5,20,30,40,1,-1,-1,-1\n3,1,11,-2,31,41,0.7,-1,-1,-1\n",  # MOT's results
@@ -44,6 +45,8 @@ def test_forms_that_people_save(text, tmp_path):
     [
         (b"1,2,3,4\n1,2,three,4\n", "line 2"),
         (b"1,2,3,4\n#REF!,2,3,4\n", "line 2"),
+        (b"1,2,3,4\n# 1,2,3,4\n", "line 2"),
+        (b"(3),2,3,4\n", "may be a negative number"),
         (b"l,2,3,4\n1,2,3,4\n", "line 1"),
         (b"1,2,3,4,5\n", "line 1"),
         (b"1,2,3,4\n57\n", "one number"),
@@ -81,6 +84,11 @@ def test_unclear_files_name_the_cause(data, message, tmp_path):
 def test_thousands_separators(text, tmp_path):
     (tmp_path / "truth.txt").write_bytes(text.encode())
     assert read_boxes(tmp_path / "truth.txt").tolist() == [[1202.5, 150, 19.5, 49], [1203, 150, 20, 49]]
+
+
+def test_a_first_row_without_a_box_keeps_its_place(tmp_path):
+    (tmp_path / "a.csv").write_text(",file,x,y,w,h\n,,px,px,px,px\n0,a.jpg,,,,\n1,b.jpg,1,2,3,4\n")
+    assert np.array_equal(read_boxes(tmp_path / "a.csv"), [[np.nan] * 4, [1, 2, 3, 4]], equal_nan=True)
 
 
 @settings(derandomize=True, deadline=None, max_examples=100)

@@ -3,7 +3,7 @@ import weakref
 import numpy as np
 import pytest
 from clips import assert_one_line, box_text, mask_overlap, write_video
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from da_tracker import Keyframe, TrackerError, track_keyframes
@@ -77,6 +77,7 @@ def test_python_hears_of_a_bad_keyframe_at_once(video):
         ("a.csv", "My boxes\r\n\r\nLabel;Frame;X1;Y1;X2;Y2\r\ncar;5;10,5;20;40,5;60\r\n;;;\r\ncar;9;;;;\r\n"),
         ("a.csv", "frame,id,x,y,w,h,score,found,label\n5,1,10.5,20,30,40,1,1,car\n9,1,1,2,3,4,0.1,0,\n"),
         ("a.txt", "5,1,10.5,20,30,40,car\n9,1,,,,\n"),
+        ("a.csv", "frame,x1,y1,x2,y2,x3,y3,label\n5,10.5,20,40.5,20,40.5,60,car\n9,,,,,,,\n"),
         ("a.XML", CVAT),
     ],
 )
@@ -87,13 +88,23 @@ def test_keyframe_files(name, text, tmp_path):
     assert keys[0].label == "car"
 
 
+@pytest.mark.parametrize("text", ["<annotations", '<?xml version="1.0" encoding="unheard-of"?><annotations/>'])
+def test_xml_that_cannot_be_read(text, tmp_path):
+    (tmp_path / "a.xml").write_text(text)
+    with pytest.raises(TrackerError, match="is not XML that can be read"):
+        read_keyframes(tmp_path / "a.xml")
+
+
 def test_a_labelled_absence_may_come_first(tmp_path):
     (tmp_path / "a.csv").write_text("frame,id,x,y,w,h,label\n1,1,,,,,car\n5,1,10,20,30,40,car\n")
     assert read_keyframes(tmp_path / "a.csv") == [Keyframe(1, 1, None), Keyframe(5, 1, (10, 20, 30, 40))]
 
 
 @settings(max_examples=150, deadline=None, derandomize=True)
-@given(st.text("a1é=+-@'\",.()[] #<&", max_size=6).map(str.strip), st.none() | st.tuples(*[st.integers(1, 9999)] * 4))
+@given(st.text("a1é=+-@'\",.()[] #<&;|", max_size=8).map(str.strip), st.none() | st.tuples(*[st.integers(1, 9999)] * 4))
+@example("a;1;2;3", None)
+@example("1,5", (1500, 1500, 1500, 1500))
+@example("a|b|c|d", (1500, 1500, 1500, 1500))
 def test_saved_keyframes_come_back(tmp_path_factory, label, thousandths):
     key = Keyframe(3, 2, thousandths and tuple(value / 1000 for value in thousandths), label)
     (path := tmp_path_factory.getbasetemp() / "saved.csv").write_text(as_csv([key]), encoding="utf-8")

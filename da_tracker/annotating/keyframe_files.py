@@ -2,22 +2,20 @@
 
 import csv
 import io
-import math
 import os
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
 import cv2
 import numpy as np
-from defusedxml import DefusedXmlException, ElementTree
+from defusedxml import ElementTree
 
 from da_tracker.annotating.keyframes import Keyframe
 from da_tracker.errors import TrackerError
-from da_tracker.evaluation.annotations import COLUMNS, named_regions
-from da_tracker.evaluation.tables import Row, Table, read_lines, read_table
+from da_tracker.evaluation.annotations import COLUMNS, bounds, named_regions
+from da_tracker.evaluation.tables import Table, read_table
 from da_tracker.geometry import Array, Box, box_between, polygon_bounds
 
 HEADER = "frame", "id", "x", "y", "w", "h", "label", "absent"
@@ -50,57 +48,33 @@ def _of_table(path: Path) -> Iterator[Keyframe]:
         table = _unheaded(table)
     elif "frame" not in table.columns:
         raise table.error(table.header, "no column is called frame: use the header frame,id,x,y,w,h")
-    else:
-        table = replace(table, rows=[*_taken_for_titles(table, table.header), *table.rows])
     if not table.rows:
         return
-    boxes, count = named_regions(table), len(table.rows)
+    labels = table.columns.pop("label", None)  # it holds no numbers, even where it seems to
+    boxes, count = map(bounds, named_regions(table)), len(table.rows)
     ids, found = (table.column(name) if name in table.columns else [1.0] * count for name in ("id", "found"))
     for row, frame, target, box, there in zip(table.rows, table.column("frame"), ids, boxes, found, strict=True):
         present = there != 0 and not np.isnan(box).any()
         if not (frame.is_integer() and target.is_integer()):
             raise table.error(row, "the frame and the id must be whole numbers")
-        origin = f"{path}, line {row.line}"
-        yield Keyframe(int(frame), int(target), _box(box) if present else None, _label(table, row), origin)
-
-
-def _taken_for_titles(table: Table, header: Row) -> Iterator[Row]:
-    """Absences that come first, and have a label, hold too few numbers to be told from text."""
-    for line, text in read_lines(table.path):
-        if header.line < line < (table.rows[0].line if table.rows else math.inf):
-            cells = _typed_cells(text, header) + [""] * len(header.cells)
-            if re.search(r"\d", cells[table.columns["frame"]]):
-                yield Row(line, text, cells)
-
-
-def _typed_cells(text: str, header: Row) -> list[str]:
-    separator = max(",;|\t", key=header.text.count)
-    return [cell.strip() for cell in next(csv.reader([text], delimiter=separator, skipinitialspace=True))]
+        label = "" if labels is None else re.sub(f"^'(?={_FORMULA})", "", row.cells[labels])
+        yield Keyframe(int(frame), int(target), _box(box) if present else None, label, f"{path}, line {row.line}")
 
 
 def _unheaded(table: Table) -> Table:
-    rows = [Row(row.line, row.text, row.cells + [""] * (len(_UNHEADED) - len(row.cells))) for row in table.rows]
     for row in table.rows:
         labelled = len(row.cells) == len(_UNHEADED) and re.search(r"[^\d.,+-]", row.cells[-1])
         if len(row.cells) not in (2, 6) and not labelled:
             raise table.error(row, f"{row.text[:60]!r} is not frame,id,x,y,w,h: add a header that names the columns")
+    rows = [row.padded(len(_UNHEADED)) for row in table.rows]
     return Table(table.path, None, {name: index for index, name in enumerate(_UNHEADED)}, rows)
-
-
-def _label(table: Table, row: Row) -> str:
-    """As it was typed: the table's cells have lost their brackets and apostrophes."""
-    label = row.cells[table.columns["label"]] if "label" in table.columns else ""
-    if "label" in table.columns and len(typed := _typed_cells(row.text, table.header or row)) > table.columns["label"]:
-        candidate = typed[table.columns["label"]]
-        label = candidate if re.sub(r"\W", "", candidate) == re.sub(r"\W", "", label) else label
-    return label[1:] if re.match(f"'{_FORMULA}", label) else label
 
 
 def _of_cvat(path: Path) -> Iterator[Keyframe]:
     """CVAT counts frames and tracks from 0. The boxes that it interpolated are left out."""
     try:
         tracks = [track for track in ElementTree.parse(path).iter("track") if track.find("box") is not None]
-    except (ParseError, DefusedXmlException) as error:
+    except (ParseError, ValueError, LookupError) as error:  # the last two for entities and encodings
         raise TrackerError(f"{path} is not XML that can be read: {error}") from None
     if not tracks:
         raise TrackerError(f'{path} holds no tracks of boxes: export it as "CVAT for video"')

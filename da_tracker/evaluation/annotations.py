@@ -53,7 +53,7 @@ class Track:
     def boxes(self, length: int = 0) -> Array:
         """(N, 4), with NaN where the target is absent. An open-ended track is filled up to `length`."""
         regions = self.regions + [ABSENT] * (length - len(self.regions)) * self.open_ended
-        boxes = np.array([_bounds(region) for region in regions]).reshape(-1, 4)
+        boxes = np.array([bounds(region) for region in regions]).reshape(-1, 4)
         boxes[~(np.isfinite(boxes).all(1) & (boxes[:, 2:] > 0).all(1))] = np.nan
         return boxes
 
@@ -73,10 +73,6 @@ def read_track(path: Path) -> Track:
     regions = [ABSENT if row < 0 else regions[row] for row in rows]
     scores = None if scores is None else np.where(rows < 0, np.nan, scores[rows])
     return _in_pixels(Track(regions, scores, not table.header and "id" in table.columns), path)
-
-
-def read_regions(path: Path) -> list[Array | str]:
-    return read_track(path).regions
 
 
 def read_boxes(path: Path) -> Array:
@@ -185,7 +181,8 @@ def _in_pixels(track: Track, path: Path) -> Track:
     return track
 
 
-def _bounds(region: Array | str) -> Array:
+def bounds(region: Array | str) -> Array:
+    """Of a box, a polygon or a VOT mask."""
     if not isinstance(region, str):
         return region if len(region) == 4 else polygon_bounds(region.reshape(-1, 2))
     x, y, width, _, *runs = map(int, region[1:].split(","))

@@ -120,5 +120,6 @@ def _all_of(tracks: Tracks) -> list[Stretch]:
 
 
 def _is_ours(path: Path) -> bool:
-    lines = read_lines(path) if path.exists() else []
-    return path.suffix.lower() != ".xml" and all(set(text.split(",")) <= set(HEADER) for _, text in lines[:1])
+    if path.suffix.lower() == ".xml":
+        return False
+    return not path.exists() or all(set(text.split(",")) <= set(HEADER) for _, text in read_lines(path)[:1])

@@ -103,8 +103,6 @@ def _application(project: Project, title: str) -> Flask:
     @app.put("/targets/<int:target>/label")
     def rename(target: int) -> Response:
         label = _field("label", str)
-        if {";", "|"} & set(label):
-            raise TrackerError("a label cannot hold ; or |, which separate the columns of keyframe files")
 
         def renamed(keys: list[Keyframe]) -> Iterator[Keyframe]:
             return (replace(key, label=label, origin="the name") if key.id == target else key for key in keys)

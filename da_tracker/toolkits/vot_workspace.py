@@ -15,7 +15,7 @@ from PIL import Image
 
 from da_tracker import presets
 from da_tracker.errors import TrackerError, unknown
-from da_tracker.evaluation.annotations import read_regions
+from da_tracker.evaluation.annotations import read_track
 from da_tracker.evaluation.datasets import open_dataset
 from da_tracker.evaluation.sequences import Sequence
 from da_tracker.files import write_text
@@ -117,11 +117,11 @@ def _write_sequence(sequence: Sequence, folder: Path) -> None:
             (folder / "color" / f"{number:08}{suffix}").symlink_to(image)
         except OSError:  # Windows lets few users make links
             shutil.copyfile(image, folder / "color" / f"{number:08}{suffix}")
-    for number, frame in enumerate([] if images else source.read(0), 1):
+    for number, frame in enumerate([] if images else source.read(), 1):
         Image.fromarray(frame).save(folder / "color" / f"{number:08}{suffix}", quality=95)
     if (count := len(os.listdir(folder / "color"))) != len(truth):
         raise TrackerError(f"{sequence.annotation} has {len(truth)} boxes for {count} frames")
-    regions = [] if sequence.annotation.is_dir() else read_regions(sequence.annotation)  # true masks give their bounds
+    regions = [] if sequence.annotation.is_dir() else read_track(sequence.annotation).regions  # or masks' bounds
     lines = [
         "0" if np.isnan(box).any() else region if isinstance(region, str) else ",".join(f"{v:.4f}" for v in region)
         for box, region in zip(truth, [*regions, *truth[len(regions) :]], strict=True)

@@ -23,11 +23,12 @@ CVAT = """<annotations><version>1.1</version><track id="0" label="car">
 def test_tracking_goes_backwards_between_and_forwards(video, clip):
     _, boxes, masks = clip
     keys = [Keyframe(17, 4, tuple(boxes[16] + 0.25)), Keyframe(7, 4, tuple(boxes[6]))]
-    frames, steps = zip(*track_keyframes(video, keys, "fast", masks=True), strict=True)
+    frames, steps = zip(*track_keyframes(video, [*keys, Keyframe(1, 5, None)], "fast", masks=True), strict=True)
     assert [frame.number for frame in frames] == list(range(1, 25))
     assert [(steps[key.frame - 1][4].box, steps[key.frame - 1][4].score) for key in keys] == [(k.box, 1) for k in keys]
     assert overlap(np.array([step[4].box for step in steps]), boxes).min() > 0.65
     assert np.mean([mask_overlap(step[4].mask, mask) for step, mask in zip(steps, masks, strict=True)]) > 0.65
+    assert not any(step[5].mask.any() for step in steps)
 
 
 def test_the_command_with_absences_and_a_range(cli, video, clip, tmp_path):

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from copy import copy
-from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from da_tracker import presets
 from da_tracker.annotating.keyframe_files import read_keyframes
 from da_tracker.annotating.keyframes import Keyframe, checked
+from da_tracker.annotating.outlining import Outliner
 from da_tracker.annotating.stretches import Filler, Stretch, stretches_of
 from da_tracker.errors import TrackerError
 from da_tracker.geometry import Array
@@ -75,7 +76,12 @@ class Tracks:
     ) -> Steps:
         """`arguments` are `Tracker`'s. Stretches that are not in `filled` are tracked when they are reached."""
         filler = Filler(self.source, Tracker(**{**arguments, "masks": False}))
-        outliners = {target: Tracker(**arguments) for target in self.labels} if arguments.get("masks") else {}
+        outliners = {}
+        if arguments.get("masks"):
+            tracker = Tracker(**arguments)
+            outliners = {
+                target: Outliner(tracker, self.source, keys) for target, keys in groupby(self.keyframes, lambda k: k.id)
+            }
 
         def rows_of(stretch: Stretch) -> Array:
             return filled[stretch] if filled else filler.fill(stretch, self.keyframes, progress)
@@ -90,13 +96,11 @@ class Tracks:
                 while number < frame.number:  # past any that were skipped
                     number, step = number + 1, {target: next(each) for target, each in results.items()}
                 for target, outliner in outliners.items():
-                    step[target] = _with_mask(step[target], outliner, frame.pixels)
+                    step[target] = outliner.with_mask(step[target], frame)
                 yield frame, step
                 if number == self.length:  # what follows in a cut file is an error
                     return
 
-        for key in {key.id: key for key in reversed(self.keyframes) if key.box and outliners}.values():
-            outliners[key.id].init(next(self.source.read(key.frame - 1)), key.box)
         return steps()
 
     def _results(self, target: int, first: int, rows_of: Callable[[Stretch], Array]) -> Iterator[Result]:
@@ -108,8 +112,3 @@ class Tracks:
                     x, y, w, h, score, _ = row.tolist()
                     box = box if np.isnan(x) else (x, y, w, h)
                     yield Result(box, score, score > 0.5, None)
-
-
-def _with_mask(result: Result, outliner: Tracker, pixels: Array) -> Result:
-    mask = outliner.correct(pixels, result.box).mask if result.found else np.zeros(pixels.shape[:2], bool)
-    return replace(result, mask=mask)

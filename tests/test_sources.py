@@ -1,4 +1,7 @@
+import threading
+from contextlib import closing
 from datetime import timedelta
+from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,7 +17,7 @@ from PIL import Image, ImageOps
 from da_tracker.errors import TrackerError, without_secrets
 from da_tracker.video.frames import Frame, parse_moment
 from da_tracker.video.sources import images_in, open_source
-from da_tracker.video.threads import ahead, keeping_up
+from da_tracker.video.threads import DEPTH, ahead, keeping_up
 
 UNEVEN = [*range(20), *range(20, 80, 3)]
 CODINGS = [
@@ -197,6 +200,16 @@ def test_frames_are_dropped_only_when_the_reader_is_behind(seconds_a_frame, kept
         numbers.append(frame.number)
     assert (numbers[0], numbers[-1]) == (1, 200)
     assert len(numbers) in kept
+
+
+def test_reading_ahead_stops_when_it_is_closed():
+    threads, numbers = set(threading.enumerate()), count()
+    with closing(ahead(numbers)) as early:
+        assert [next(early), next(early)] == [0, 1]
+        (producer,) = set(threading.enumerate()) - threads
+    producer.join(60)
+    assert not producer.is_alive()
+    assert next(numbers) <= 2 + DEPTH + 1
 
 
 def test_a_camera_on_opencv_4_12(counting, monkeypatch):

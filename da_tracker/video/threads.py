@@ -2,8 +2,8 @@
 
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Generator, Iterable
+from queue import Queue
 from typing import TypeVar
 
 from da_tracker.video.frames import Frame, Frames
@@ -15,44 +15,30 @@ DEPTH = 4
 
 def ahead(items: Iterable[Item]) -> Generator[Item, None, None]:
     """Produce `items` on a thread, a few in advance."""
-    ready: deque[Item] = deque()
-    changed = threading.Condition()
-    ending: list[Exception | None] = []
+    ready: Queue[tuple[Item] | Exception | None] = Queue(DEPTH)
+    unwanted = threading.Event()
 
     def produce() -> None:
-        failure = None
         try:
             for item in items:
-                with changed:
-                    changed.wait_for(lambda: len(ready) < DEPTH or bool(ending))
-                    if ending:
-                        break
-                    ready.append(item)
-                    changed.notify_all()
+                ready.put((item,))
+                if unwanted.is_set():
+                    break
+            ready.put(None)
         except Exception as error:
-            failure = error
-        finish(failure)
-
-    def finish(failure: Exception | None) -> None:
-        with changed:
-            ending.append(failure)
-            changed.notify_all()
+            ready.put(error)
 
     producer = threading.Thread(target=produce, daemon=True)
     producer.start()
     try:
-        while True:
-            with changed:
-                changed.wait_for(lambda: bool(ready or ending))
-                if not ready:
-                    break
-                item = ready.popleft()
-                changed.notify_all()
-            yield item
-        if ending[0]:
-            raise ending[0]
+        while isinstance(message := ready.get(), tuple):
+            yield message[0]
+        if message is not None:
+            raise message
     finally:
-        finish(None)
+        unwanted.set()
+        for _ in range(ready.qsize()):  # room for the producer's last two messages
+            ready.get()
         producer.join(timeout=1)  # a silent stream may block it for longer
 
 

@@ -23,10 +23,7 @@ from da_tracker.settings import changed
 DIGEST_LENGTH = 10
 MAX_LABEL_SUFFIX = 100
 _PACKAGE = Path(__file__).parent
-_SHARED_CODE = (
-    *(f"{name}.py" for name in ("tracker", "inputs", "images", "levels", "geometry")),
-    *(f"{folder}/**/*.py" for folder in ("parts", "networks", "runtime")),
-)
+_SHARED_CODE = "*.py", *(f"{folder}/**/*.py" for folder in ("parts", "networks", "runtime"))
 
 
 def origin(

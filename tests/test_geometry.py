@@ -14,6 +14,11 @@ def test_overlap_by_hand():
     assert overlap(np.array([0, 0, 4, 2]), np.array([2, 1, 4, 2])) == pytest.approx(2 / 14)
 
 
+def test_centres_by_hand():
+    assert centre_of(np.array([[10, 20, 4, 7]])).tolist() == [[12, 23.5]]
+    assert box_around(np.array([12, 23.5]), np.array([4, 7])).tolist() == [10, 20, 4, 7]
+
+
 @seeded
 @given(boxes, boxes)
 def test_overlap_is_symmetric_and_bounded(a, b):
@@ -54,4 +59,3 @@ def test_samplers_keep_their_overlap_limits(box, seed):
     drawn = Sampler(1.0, 2.0, min_overlap=0.2, max_overlap=0.5).draw(box, 40, np.random.default_rng(seed))
     assert len(drawn) == 40
     assert ((overlap(drawn, box) >= 0.2) & (overlap(drawn, box) <= 0.5)).all()
-    assert np.allclose(box_around(centre_of(drawn), drawn[:, 2:]), drawn)

@@ -1,9 +1,11 @@
 """Run and report one of got10k's experiments: python run_experiment.py otb2015 DATA --tracker balanced."""
 
 import argparse
+import sys
 from functools import partial
 
-from da_tracker import Tracker
+from da_tracker import Tracker, TrackerError
+from da_tracker.settings import parse_tracker
 from da_tracker.toolkits import got10k_experiments as got10k
 
 EXPERIMENTS = {
@@ -22,11 +24,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("experiment", choices=EXPERIMENTS)
     parser.add_argument("data")
-    parser.add_argument("--tracker", default="balanced")
+    parser.add_argument("--tracker", default="balanced", metavar="NAME[,SETTING=VALUE...]")
     arguments = parser.parse_args()
 
-    experiment, tracker = EXPERIMENTS[arguments.experiment](arguments.data), Tracker(arguments.tracker)
-    experiment.run(tracker)
+    try:
+        tracker = Tracker(**parse_tracker(arguments.tracker))
+        experiment = EXPERIMENTS[arguments.experiment](arguments.data)
+        experiment.run(tracker)
+    except TrackerError as error:
+        sys.exit(f"error: {error}")
     experiment.report([tracker.name])
     print(f"Ran {len(experiment.dataset)} sequences. The report is in {experiment.report_dir}")
 

@@ -1,5 +1,7 @@
-"""Writes test footage."""
+"""Writes test footage, and runs what reads it."""
 
+import os
+import subprocess
 import sys
 import threading
 from contextlib import contextmanager
@@ -14,6 +16,8 @@ from PIL import Image
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
 COMMAND = [sys.executable, "-m", "da_tracker"]
+OLD_TOOLKIT = Path(sys.prefix) / "vot-0.7.4"
+LAUNCHER = "import vot.utilities.cli as cli; cli.check_updates = lambda: (False, None); cli.main()"
 
 
 def write_video(path, frames, rate=25, rotation=0, options=None, title=""):
@@ -88,3 +92,18 @@ def assert_one_line(run, message):
     assert run.returncode != 0
     assert message in run.stderr
     assert len(run.stderr.splitlines()) == 1
+
+
+def vot(workspace, *arguments, old=False):
+    environment = {**os.environ, "VOT_RESULTS_BINARY": "false", "MPLBACKEND": "Agg"}
+    if old:
+        environment["PYTHONPATH"] = str(OLD_TOOLKIT)
+    run = subprocess.run(
+        [sys.executable, "-c", LAUNCHER, *arguments], cwd=workspace, env=environment, capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stdout + run.stderr
+    return run.stdout + run.stderr
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}

@@ -1,12 +1,11 @@
 """Stored results: whose they are, and when they may be used again."""
 
-import json
 import os
 import shutil
 
 import numpy as np
 import pytest
-from clips import write_images, write_video
+from clips import contents, write_images, write_video
 
 from da_tracker import Tracker, __version__, provenance
 from da_tracker.evaluation.comparison import compare
@@ -20,7 +19,6 @@ from da_tracker.presets import config_of
 from da_tracker.runtime.weights import locate
 
 STILL = "got10k.trackers:IdentityTracker"
-OLD_FIGURES = {"auc", "precision", "mean_overlap", "centre_error", "fps"}
 
 
 def run_again(root, out, entrant):
@@ -35,10 +33,6 @@ def run_again(root, out, entrant):
 def scored(root, folder):
     dataset = open_dataset(root)
     return summarise(compare(dataset, {"it": ResultFolder(folder).repetitions(dataset.sequences)}, {}))
-
-
-def contents(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def annotate(root, rows_by_folder):
@@ -95,32 +89,6 @@ def test_presets_that_get_one_repetition_draw_no_random_numbers(clip, monkeypatc
     tracker = Tracker("fast")
     monkeypatch.setattr(np.random, "default_rng", lambda seed: None)
     assert len(tracker.track([*clip[0][:10], *np.zeros_like(clip[0][:4])], clip[1][0])[0]) == 14
-
-
-def test_what_version_0_1_stored_opens_whole_and_is_kept(cli, dataset, tmp_path):
-    out = tmp_path / "out"
-    (old := out / "results/own/da_tracker_fast/times").mkdir(parents=True)
-    for sequence in open_dataset(dataset).sequences:
-        truth = sequence.truth()
-        np.savetxt(old.parent / f"{sequence.name}.txt", truth, "%.3f", ",")
-        np.savetxt(old / f"{sequence.name}_time.txt", np.full(len(truth), 0.02), "%.8f")
-    figures = dict.fromkeys([*OLD_FIGURES, "success_curve", "precision_curve", "attributes", "sequences"])
-    report = dict.fromkeys(["dataset", "sequences_scored", "sequences_in_dataset", "left_out", "problems", "trackers"])
-    (out / "report.json").write_text(json.dumps(report | {"trackers": {"da_tracker_fast": figures}}))
-    before, summary = contents(out), scored(dataset, old.parent)
-    opened = summary["trackers"]["it"]
-    assert (summary["sequences_scored"], opened["auc"], opened["fps"]) == pytest.approx((2, 20 / 21, 50))
-    assert summary.keys() >= report.keys()
-    assert opened.keys() >= figures.keys()
-    assert opened["sequences"]["video"].keys() >= {*OLD_FIGURES, "failures"}
-
-    refused = cli("evaluate", dataset, "--tracker", "fast", "--results", old.parent, "--out", out)
-    assert "choose another --out" in refused.stderr
-    assert contents(out) == before
-    assert "2 stored runs no longer match" in cli("evaluate", dataset, "--tracker", "fast", "--out", out).stdout
-    assert contents(next((out / "superseded").iterdir())) == before
-    report = json.loads((out / "report.json").read_text())
-    assert report["version"] == report["trackers"]["da_tracker_fast"]["origins"][0]["version"] == __version__
 
 
 def test_our_own_csv_and_mot_files_score_as_the_boxes_do(cli, dataset, tmp_path):

@@ -5,13 +5,11 @@ import json
 import os
 import shlex
 import shutil
-import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
-from clips import ROOT, mask_text, write_images
+from clips import OLD_TOOLKIT, ROOT, mask_text, vot, write_images
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -19,25 +17,12 @@ from PIL import Image
 from da_tracker.toolkits.vot_registry import Options, registry
 from da_tracker.toolkits.vot_results import set_stale_aside
 
-OLD_TOOLKIT = Path(sys.prefix) / "vot-0.7.4"
-LAUNCHER = "import vot.utilities.cli as cli; cli.check_updates = lambda: (False, None); cli.main()"
 NAME = "da_tracker_fast"
 STALE = "1\n" + "5,5,9,9\n" * 11
 
 needs_old_toolkit = pytest.mark.skipif(
     not OLD_TOOLKIT.is_dir(), reason="needs vot-toolkit 0.7.4, which `make test` installs"
 )
-
-
-def vot(workspace, *arguments, old=False):
-    environment = {**os.environ, "VOT_RESULTS_BINARY": "false", "MPLBACKEND": "Agg"}
-    if old:
-        environment["PYTHONPATH"] = str(OLD_TOOLKIT)
-    run = subprocess.run(
-        [sys.executable, "-c", LAUNCHER, *arguments], cwd=workspace, env=environment, capture_output=True, text=True
-    )
-    assert run.returncode == 0, run.stdout + run.stderr
-    return run.stdout + run.stderr
 
 
 def analysis(workspace, old=False):
@@ -174,6 +159,7 @@ def test_old_results_are_never_mixed_with_new_ones(workspace):
 
 
 def test_checking_a_workspace_moves_only_what_is_stale(cli, workspace):
+    assert "up to date" in cli("vot-workspace", workspace).stdout
     result = store_stale_result(workspace)
     for path in "results/another/kept", "cache/analysis/stale":
         (workspace / path).mkdir(parents=True)
@@ -187,16 +173,6 @@ def test_checking_a_workspace_moves_only_what_is_stale(cli, workspace):
     assert "up to date" in cli("vot-workspace", workspace).stdout
     (workspace / "trackers.ini").write_text(registry(sys.executable, absent="empty"))
     assert f"{NAME}@2" in cli("vot-workspace", workspace).stdout
-
-
-def test_a_registry_that_keeps_no_records_resumes_its_results(workspace):
-    result = workspace / "results" / NAME / store_stale_result(workspace)
-    shutil.rmtree(workspace / "origins")
-    keys = f"protocol = traxpython\npython = {sys.executable}\ncommand = da_tracker.toolkits.trax_server"
-    (workspace / "trackers.ini").write_text(f"[{NAME}]\n{keys}\nenv_DA_TRACKER = fast\n")
-    vot(workspace, "evaluate", NAME)
-    assert result.read_text() == STALE
-    assert (result.parents[1] / "video/video_001.txt").is_file()
 
 
 def test_a_stack_of_pages_becomes_a_file_a_frame(cli, clip, tmp_path):

@@ -19,7 +19,7 @@ from da_tracker.evaluation.annotations import read_track
 from da_tracker.evaluation.datasets import open_dataset
 from da_tracker.evaluation.sequences import Sequence
 from da_tracker.files import write_text
-from da_tracker.toolkits.vot_registry import FILE, ORIGINS, quoted, registered, registry
+from da_tracker.toolkits.vot_registry import FILE, quoted, registered, registry
 from da_tracker.toolkits.vot_results import describe, set_stale_aside
 
 DEFAULT_STACK = "vots2023"
@@ -37,9 +37,9 @@ _OWN_STACK: dict[str, Any] = {
 def create(folder: Path, data: Path | None, stack_name: str | None) -> str:
     """Returns what to do next. If any file that it would write exists, it writes none.
 
-    Given only a workspace that has been run, it checks that workspace's results instead.
+    Given only a workspace that exists, it checks that workspace's results instead.
     """
-    if not (data or stack_name) and (folder / ORIGINS).is_dir() and (folder / FILE).is_file():
+    if not (data or stack_name) and (folder / "config.yaml").is_file() and (folder / FILE).is_file():
         return _check(folder)
     if not str(folder.resolve()).isascii():
         raise TrackerError(f"TraX cannot carry the non-ASCII path {folder.resolve()}: choose another folder")
@@ -65,7 +65,8 @@ def create(folder: Path, data: Path | None, stack_name: str | None) -> str:
 
 def _check(folder: Path) -> str:
     if not registered(folder):
-        raise TrackerError(f"another Python runs the trackers of {folder / FILE}: use that one's da-tracker")
+        fix = f"use the da-tracker of the one that does, or set python = {quoted(sys.executable)}"
+        raise TrackerError(f"{folder / FILE} does not say that this Python runs its trackers: {fix}")
     if not (moved := set_stale_aside(folder)):
         return f"The results in {folder} are up to date."
     return f"The {describe(moved)}. {_next_step(folder, *(place.name.partition('@')[0] for place in moved))}"

@@ -1,4 +1,4 @@
-"""The one exception that means "the caller can fix this"."""
+"""The one exception that means "the caller can fix this", and text that is fit to be shown."""
 
 import difflib
 import re
@@ -14,6 +14,11 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> TrackerError:
     names = list(known)
     nearest = difflib.get_close_matches(str(name).lower(), names, n=1, cutoff=0)[0]
     return TrackerError(f"unknown {kind} {name!r}: did you mean {nearest!r}? Choose from {', '.join(names)}")
+
+
+def legible(text: str) -> str:
+    """With a replacement character for each byte of a file's name that is not UTF-8."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")
 
 
 def without_secrets(text: str) -> str:

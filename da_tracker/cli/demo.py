@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from da_tracker.evaluation.metrics import score_sequence
+from da_tracker.files import check_outputs
 from da_tracker.tracker import Result, Tracker
 from da_tracker.video.demo import demo_clip
 from da_tracker.video.frames import DEFAULT_RATE
-from da_tracker.video.outputs import check_outputs
 from da_tracker.video.overlay import OverlayWriter, check_video_name
 
 

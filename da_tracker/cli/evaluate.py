@@ -6,7 +6,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-from da_tracker.errors import TrackerError
+from da_tracker.errors import TrackerError, legible
 from da_tracker.evaluation.comparison import compare
 from da_tracker.evaluation.datasets import DAVIS, GOT10K, Dataset, open_dataset
 from da_tracker.evaluation.experiment import Experiment
@@ -14,7 +14,6 @@ from da_tracker.evaluation.peers import parse_entrant
 from da_tracker.evaluation.report import write_report
 from da_tracker.evaluation.results import ResultFolder
 from da_tracker.evaluation.sequences import Sequence
-from da_tracker.evaluation.sheets import legible
 from da_tracker.evaluation.submission import write_submission
 
 Folders = dict[str, list[ResultFolder]]

@@ -15,11 +15,12 @@ from da_tracker.annotating.keyframe_files import read_keyframes
 from da_tracker.annotating.keyframes import checked_label
 from da_tracker.cli.targets import Wanted, follow, parse_target, precedes
 from da_tracker.errors import TrackerError, unknown
+from da_tracker.files import check_outputs
 from da_tracker.group import TrackerGroup, check_target_count
 from da_tracker.inputs import as_point, as_region
 from da_tracker.video import screen
 from da_tracker.video.frames import Moment, Source, parse_moment
-from da_tracker.video.outputs import ROW_FORMATS, MaskWriter, RowWriter, Writer, check_outputs
+from da_tracker.video.outputs import ROW_FORMATS, MaskWriter, RowWriter, Writer
 from da_tracker.video.overlay import OverlayWriter, check_video_name
 from da_tracker.video.sources import open_source
 from da_tracker.video.threads import ahead, keeping_up

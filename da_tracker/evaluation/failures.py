@@ -14,7 +14,7 @@ from PIL import Image
 from da_tracker.errors import TrackerError
 from da_tracker.evaluation.comparison import Comparison, Entry
 from da_tracker.evaluation.sequences import Sequence
-from da_tracker.geometry import Array, Crop, edges_of, filled
+from da_tracker.geometry import Array, Crop, edges_of, filled, size_of
 
 MAX_STRIPS = 200
 """For each tracker. The longest failures get them, so that a page of thousands still opens."""
@@ -102,7 +102,7 @@ def _frames(sequence: Sequence, numbers: set[int]) -> Iterator[tuple[int, Array]
 
 def _picture(frame: Array, boxes: Array) -> bytes:
     """The part of the frame that shows both boxes."""
-    size, drawn = np.array(frame.shape[1::-1]), np.isfinite(boxes).all(1)
+    size, drawn = size_of(frame), np.isfinite(boxes).all(1)
     corners = edges_of(boxes[drawn]).reshape(-1, 2).clip(0, size) if drawn.any() else np.array([(0, 0), size])
     side = np.clip(np.ptp(corners, axis=0).max() * TILE_CONTEXT, min(MIN_TILE_SIDE, size.max()), size.max())
     half = np.minimum(side, size) / 2

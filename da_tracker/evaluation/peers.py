@@ -1,4 +1,4 @@
-"""Other people's trackers as entrants: any class in got10k's style, and OpenCV's."""
+"""Other people's trackers as entrants: any class in got10k's style, and OpenCV's. And what `--tracker` names."""
 
 import ast
 import os

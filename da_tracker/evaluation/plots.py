@@ -6,8 +6,8 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
+from da_tracker.errors import legible
 from da_tracker.evaluation import metrics
-from da_tracker.evaluation.sheets import legible
 
 COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7a5195"  # told apart by the colour-blind
 _DASHES = "-", "--", "-.", ":"

@@ -8,6 +8,7 @@ from pathlib import Path
 import jinja2
 import numpy as np
 
+from da_tracker.errors import legible
 from da_tracker.evaluation import failures, metrics, plots, sheets
 from da_tracker.evaluation.comparison import Comparison
 from da_tracker.evaluation.measures import MEASURES, summarise
@@ -19,7 +20,7 @@ def write_report(comparison: Comparison, folder: Path) -> str:
     summary = summarise(comparison)
     write_text(folder / "report.json", json.dumps(summary, indent=1) + "\n")
     for name, text in (sheets.as_csv(summary) | sheets.as_latex(summary)).items():
-        write_text(folder / "tables" / name, sheets.legible(text))
+        write_text(folder / "tables" / name, legible(text))
     pictures = {}
     for plot in plots.PLOTS:
         path = folder / "figures" / f"{plot}.pdf"
@@ -40,5 +41,5 @@ def write_report(comparison: Comparison, folder: Path) -> str:
         sheets=sheets,
         measures=MEASURES,
     )
-    write_text(folder / "report.html", sheets.legible(page))
+    write_text(folder / "report.html", legible(page))
     return "\n".join([f"{comparison.title} (da_tracker {summary['version']})", *sheets.as_text(summary)])

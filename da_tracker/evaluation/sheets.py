@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from da_tracker.errors import legible
 from da_tracker.evaluation.measures import MEASURES
 
 Summary = dict[str, Any]
@@ -17,11 +18,6 @@ _LATEX = {
     ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}", "\n": " ", "\r": " ",
     "\N{REPLACEMENT CHARACTER}": "?",
 }  # fmt: skip
-
-
-def legible(text: str) -> str:
-    """With a replacement character for each byte of a file's name that is not UTF-8."""
-    return text.encode(errors="surrogateescape").decode(errors="replace")
 
 
 def shown(summary: Summary, detail: bool = True) -> list[str]:

@@ -12,12 +12,11 @@ from da_tracker.annotating.keyframes import Keyframe
 from da_tracker.annotating.stretches import Filler, Stretch
 from da_tracker.errors import TrackerError
 from da_tracker.evaluation.tables import read_lines
-from da_tracker.files import write_text
+from da_tracker.files import check_outputs, write_text
 from da_tracker.geometry import Array, Box
 from da_tracker.page.previews import Previews
 from da_tracker.tracker import Tracker
 from da_tracker.video.frames import Source
-from da_tracker.video.outputs import check_outputs
 
 UNDO_STEPS = 200
 

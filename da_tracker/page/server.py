@@ -18,7 +18,7 @@ from werkzeug.serving import BaseWSGIServer, make_server
 
 from da_tracker.annotating.exports import EXPORTS
 from da_tracker.annotating.keyframes import Keyframe
-from da_tracker.errors import TrackerError
+from da_tracker.errors import TrackerError, legible
 from da_tracker.page import views
 from da_tracker.page.project import Project
 from da_tracker.video.outputs import RowWriter
@@ -63,7 +63,7 @@ def _application(project: Project, title: str) -> Flask:
     @app.errorhandler(TrackerError)
     @app.errorhandler(OSError)
     def refuse(error: Exception) -> tuple[str, int, dict[str, str]]:
-        return str(error).encode(errors="replace").decode(), 400, {"Content-Type": "text/plain; charset=utf-8"}
+        return legible(str(error)), 400, {"Content-Type": "text/plain; charset=utf-8"}
 
     @app.get("/")
     def page() -> Response:

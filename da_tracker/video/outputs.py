@@ -2,9 +2,8 @@
 
 import io
 import json
-import os
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Protocol
 
@@ -96,33 +95,3 @@ class MaskWriter:
 
     def close(self) -> None:
         pass
-
-
-def check_outputs(
-    outputs: Sequence[Path], inputs: Iterable[Path], remote_size: int | None = None, folders: Sequence[Path] = ()
-) -> None:
-    """Refuse, before anything is touched, an output that is an input, is named twice or cannot be written."""
-    for folder in (Path(os.path.realpath(folder)) for folder in folders):
-        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-            raise TrackerError(f"{folder} is not an empty folder: masks and exports each need a new one")
-    outputs = [*outputs, *(folder / "trial" for folder in folders)]
-    resolved = [Path(os.path.realpath(path)) for path in outputs]  # new/../a is a, as soon as new is made
-    if len(set(resolved)) < len(outputs):
-        raise TrackerError("two outputs have the same path: give each its own")
-    existing = [path for path in dict.fromkeys([*outputs, *resolved]) if path.exists()]
-    for source in inputs:
-        for path in existing:
-            if path.samefile(source):
-                raise TrackerError(f"the output {path} is also an input: choose another name")
-    for path in existing:
-        if path.stat().st_size == remote_size:
-            raise TrackerError(f"the output {path} seems to be the file that the URL serves: choose another name")
-    for path in outputs:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if path.is_dir():
-            raise TrackerError(f"cannot write {path}: it is a folder")
-        if path.exists():
-            os.close(os.open(path, os.O_WRONLY | os.O_APPEND))
-        elif not path.is_symlink():
-            path.touch()
-            path.unlink()

@@ -1,9 +1,8 @@
 """From a click to the object under it, by SAM 2.1."""
 
-import cv2
 import numpy as np
 
-from da_tracker.geometry import Array, Crop, bounds_of, centre_of, size_of
+from da_tracker.geometry import Array, Crop, bounds_of, centre_of, size_of, without_specks
 from da_tracker.networks.catalogue import Sam
 from da_tracker.runtime.loading import Runtime
 
@@ -39,6 +38,4 @@ def _segment(runtime: Runtime, frame: Array, crop: Crop, place: Array) -> Array:
     areas = (masks > 0).mean((1, 2))
     objects = areas < _BACKDROP
     chosen = np.argmax(areas * objects * (qualities >= _GOOD_ENOUGH * (qualities * objects).max()))
-    mask = crop.paste(masks[chosen] + 0.5, frame.shape) & objects[chosen]
-    count, labels, pieces, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
-    return (pieces[:, 4] >= 0.05 * pieces[1:, 4].max())[labels] & mask if count > 1 else mask
+    return without_specks(crop.paste(masks[chosen] + 0.5, frame.shape) & objects[chosen])

@@ -4,6 +4,7 @@ Coordinates are continuous: pixel (0, 0) covers the square from (0, 0) to (1, 1)
 A box is x, y, w, h; an array of boxes has those four on its last axis.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,11 @@ Box = tuple[float, float, float, float]
 
 MIN_SIDE = 3.0
 """No estimate shrinks below this many pixels, unless the first box was thinner."""
+_SPECK = 0.05
+"""A piece of a mask is a speck if it has less than this share of the largest one's area."""
+_BILINEAR_LOOKUP = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+_SERIAL_PIXELS = 20_000
+"""OpenCV warps more than this on several threads, which then spin and slow the networks' passes by a tenth."""
 
 
 def centre_of(boxes: Array) -> Array:
@@ -93,6 +99,15 @@ def bounds_of(mask: Array) -> Array:
     return np.array(cv2.boundingRect(mask.astype(np.uint8)), dtype=float)
 
 
+def without_specks(mask: Array) -> Array:
+    outlines = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    if len(outlines) < 2:
+        return mask
+    areas = [cv2.contourArea(outline) + cv2.arcLength(outline, True) / 2 + 1 for outline in outlines]  # Pick's theorem
+    specks = [outline for outline, area in zip(outlines, areas, strict=True) if area < _SPECK * max(areas)]
+    return cv2.drawContours(mask.astype(np.uint8), specks, -1, (0,), cv2.FILLED).view(bool)
+
+
 def filled(box: Array, frame_shape: tuple[int, ...]) -> Array:
     """A frame-sized mask of the pixels that the box touches."""
     mask = np.zeros(frame_shape[:2], dtype=bool)
@@ -116,6 +131,18 @@ def cell_centres(count: int) -> Array:
     return (np.arange(count, dtype=np.float32) + 0.5) / count - 0.5
 
 
+def resampled(image: Array, centre: Sequence[float], size: Sequence[float], pixels: tuple[int, int]) -> Array:
+    """A rectangle of the image, sampled bilinearly at `pixels` across and down, with the border replicated."""
+    (x, y), (width, height), (columns, rows) = centre, size, pixels
+    across, down = width / columns, height / rows
+    left, top = x - (width - across + 1) / 2, y - (height - down + 1) / 2
+    patch, band = np.empty((rows, columns, *image.shape[2:]), image.dtype), max(_SERIAL_PIXELS // columns, 1)
+    for row in range(0, rows, band):
+        part, to_image = patch[row : row + band], np.array([[across, 0, left], [0, down, top + row * down]])
+        cv2.warpAffine(image, to_image, part.shape[1::-1], part, _BILINEAR_LOOKUP, cv2.BORDER_REPLICATE)
+    return patch
+
+
 @dataclass(frozen=True)
 class Crop:
     """A rectangle of the frame, seen as a square patch of `pixels` a side."""
@@ -132,16 +159,7 @@ class Crop:
         """The patch, with the frame's border replicated. The cost does not depend on the frame's size."""
         # Bilinear sampling aliases when it shrinks a lot, so sample twice as finely and average.
         fine = 2 if self.size.max() > 1.5 * self.pixels else 1
-        step = self.size / (fine * self.pixels)
-        first = self.centre - self.size / 2 + step / 2 - 0.5
-        to_frame = np.array([[step[0], 0, first[0]], [0, step[1], first[1]]])
-        patch = cv2.warpAffine(
-            frame,
-            to_frame,
-            (fine * self.pixels,) * 2,
-            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-            borderMode=cv2.BORDER_REPLICATE,
-        )
+        patch = resampled(frame, self.centre.tolist(), self.size.tolist(), (fine * self.pixels,) * 2)
         return patch if fine == 1 else cv2.resize(patch, (self.pixels,) * 2, interpolation=cv2.INTER_AREA)
 
     def to_patch(self, boxes: Array) -> Array:
@@ -157,20 +175,11 @@ class Crop:
     def paste(self, values: Array, frame_shape: tuple[int, ...]) -> Array:
         """A frame-sized mask that is true where `values`, a map over this crop, exceeds one half."""
         mask = np.zeros(frame_shape[:2], dtype=bool)
-        corner = self.box[:2]
-        left, top = np.round(corner).clip(0).astype(int)
-        right, bottom = np.minimum(np.round(corner + self.size), frame_shape[1::-1]).astype(int)
-        if right > left and bottom > top:
-            zoom = size_of(values) / self.size
-            first = (np.array([left, top]) + 0.5 - corner) * zoom - 0.5
-            mask[top:bottom, left:right] = (
-                cv2.warpAffine(
-                    values.astype(np.float32),
-                    np.array([[zoom[0], 0, first[0]], [0, zoom[1], first[1]]]),
-                    (right - left, bottom - top),
-                    flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-                    borderMode=cv2.BORDER_REPLICATE,
-                )
-                > 0.5
-            )
+        low = np.round(self.box[:2]).clip(0)
+        high = np.minimum(np.round(self.box[:2] + self.size), frame_shape[1::-1])
+        if (high > low).all():
+            (left, top), (right, bottom), zoom = low.astype(int), high.astype(int), size_of(values) / self.size
+            centre, size = ((low + high) / 2 - self.box[:2]) * zoom, (high - low) * zoom
+            pasted = resampled(values.astype(np.float32), centre.tolist(), size.tolist(), (right - left, bottom - top))
+            mask[top:bottom, left:right] = pasted > 0.5
         return mask

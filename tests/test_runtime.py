@@ -63,7 +63,7 @@ def test_sam_carries_a_mask_to_a_later_frame_exported_and_in_torch(clip):
     (memories,) = alike(
         SAM.memory_encoder(), features[0], np.float32(prompted.repeat(4, 1).repeat(4, 2)), pointers[:, 0]
     )
-    recalled = alike(SAM.memory_attention(4, 1), *features, np.stack([memories[::-1]] * 4, 1))[0][:, 1] > 0
+    recalled = alike(SAM.memory_attention(4), *features, np.stack([memories[::-1]] * 4, 1))[0][:, 1] > 0
     assert (recalled & prompted).sum() / (recalled | prompted).sum() > 0.8
 
 

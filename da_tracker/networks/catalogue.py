@@ -1,6 +1,6 @@
 """Each network's blueprint, and the revision of its weights. Unlike its neighbours, this file imports no torch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from da_tracker.runtime.blueprint import Blueprint
 
@@ -15,16 +15,16 @@ PINNED = {
 """The publisher on the Hugging Face hub, and the commit."""
 
 DINO_STRIDE, SAM_STRIDE = 14, 16
-HISTOGRAMS = Blueprint("histograms")
+HISTOGRAMS = Blueprint("histograms", brief=True)
 
 
 def pyramid(pixels: int) -> Blueprint:
-    return Blueprint("pyramid", MOBILENET, inputs=((pixels, pixels, 3),))
+    return Blueprint("pyramid", MOBILENET, inputs=((pixels, pixels, 3),), brief=True)
 
 
 def tokens(cells: int, depth: int) -> Blueprint:
     patch = DINO_STRIDE * cells, DINO_STRIDE * cells, 3
-    return Blueprint("tokens", DINO, (("cells", cells), ("depth", depth)), (patch,), int8=True)
+    return Blueprint("tokens", DINO, (("cells", cells), ("depth", depth)), (patch,), int8=True, paired=True)
 
 
 @dataclass(frozen=True)
@@ -41,14 +41,16 @@ class Sam:
         return self._part("encoder", (self.pixels, self.pixels, 3))
 
     def decoder(self, prompt: str) -> Blueprint:
-        return self._part("decoder", *self._features(), (2 if prompt == "box" else 1, 2), prompt=prompt)
+        points = 2 if prompt == "box" else 1, 2
+        return replace(self._part("decoder", *self._features(), points, prompt=prompt), brief=prompt == "box")
 
-    def memory_attention(self, slots: int, prompted: int) -> Blueprint:
+    def memory_attention(self, slots: int) -> Blueprint:
         memories = slots, self.cells**2 + 4, 64
-        return self._part("memory_attention", *self._features(), memories, slots=slots, prompted=prompted)
+        return replace(self._part("memory_attention", *self._features(), memories, slots=slots), paired=True)
 
     def memory_encoder(self) -> Blueprint:
-        return self._part("memory_encoder", self._features()[0], (self.pixels, self.pixels), (256,))
+        mask = self.pixels, self.pixels
+        return replace(self._part("memory_encoder", self._features()[0], mask, (256,)), brief=True)
 
     def _features(self) -> list[tuple[int, int]]:
         return [(self.cells**2, 256), (4 * self.cells**2, 64), (16 * self.cells**2, 32)]

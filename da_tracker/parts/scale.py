@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from da_tracker.geometry import Array, Crop, box_around, cell_centres, centre_of, mean_side
+from da_tracker.geometry import Array, Crop, box_around, centre_of, mean_side, resampled
 from da_tracker.parts.peaks import vertex
 from da_tracker.runtime.loading import Network
 
@@ -14,6 +14,8 @@ _RIDGE = 0.01
 _CELLS, _CELL_PIXELS = 7, 4
 _FINE = 8
 _OFFSETS = np.arange(STEPS) - STEPS // 2
+_SHARES = (STEP ** (_OFFSETS - _OFFSETS[-1])).tolist()
+_BLUR = cv2.getGaussianKernel(3, 0.7, cv2.CV_32F)
 _TRANSFORM = np.exp(-2j * np.pi * np.outer(np.arange(STEPS // 2 + 1), _OFFSETS) / STEPS).astype(np.complex64)
 _TAPERED_TRANSFORM = _TRANSFORM * np.hanning(STEPS + 2)[1:-1].astype(np.float32)
 _FINE_OFFSETS = np.linspace(_OFFSETS[0], _OFFSETS[-1], _FINE * (STEPS - 1) + 1)
@@ -35,13 +37,7 @@ class ScaleFilter:
     def __init__(self, histograms: Network, frame: Array, box: Array) -> None:
         self.histograms = histograms
         width, height = np.round(box[2:] / mean_side(box[2:]) * _CELLS).clip(3, 16).astype(int) * _CELL_PIXELS
-        # The largest scale is cut from the frame once, and one remap makes all the scales from it.
-        self.source_pixels = 2 * int(max(width, height))
-        sides = (STEP ** (_OFFSETS - _OFFSETS[-1]) * self.source_pixels)[:, None, None]
-        grids = np.broadcast_arrays(sides * cell_centres(width), sides * cell_centres(height)[:, None])
-        self.columns, self.rows = (
-            (g + (self.source_pixels - 1) / 2).reshape(-1, width).astype(np.float32) for g in grids
-        )
+        self.pixels = int(width), int(height)
         self.numerator = self.denominator = np.zeros(1, np.float32)
         self.learn(self.sample(frame, box), rate=1.0)
 
@@ -56,9 +52,11 @@ class ScaleFilter:
 
     def sample(self, frame: Array, box: Array) -> ScaleSample:
         """Of a box that is taken to be right."""
-        source = Crop(centre_of(box), box[2:] * STEP ** _OFFSETS[-1], self.source_pixels).cut(frame)
-        strip = cv2.remap(cv2.GaussianBlur(source, (3, 3), 0.7), self.columns, self.rows, cv2.INTER_LINEAR)
-        histograms = self.histograms(strip.reshape(STEPS, -1, *strip.shape[1:]))[0]
+        side = 2 * max(self.pixels)  # the largest scale is cut from the frame once, and all the scales from it
+        largest = Crop(centre_of(box), box[2:] * STEP ** _OFFSETS[-1], side).cut(frame)
+        source = cv2.sepFilter2D(largest, -1, _BLUR, _BLUR)
+        patches = [resampled(source, (side / 2,) * 2, (side * share,) * 2, self.pixels) for share in _SHARES]
+        histograms = self.histograms(np.array(patches))[0]
         return ScaleSample(_TAPERED_TRANSFORM @ histograms.reshape(STEPS, -1), 0, box)
 
     def learn(self, sample: ScaleSample, rate: float) -> None:

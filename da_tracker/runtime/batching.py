@@ -1,4 +1,4 @@
-"""Lets several targets step side by side: each on a core of its own, or with their network passes joined in batches."""
+"""Lets jobs run side by side: each on a core of its own, or with their network passes joined in batches."""
 
 import functools
 import threading
@@ -14,6 +14,7 @@ from da_tracker.geometry import Array
 from da_tracker.runtime import threads
 
 Outcome = TypeVar("Outcome")
+Other = TypeVar("Other")
 Pass = Callable[..., list[Array]]
 
 MAX_BATCH = 16
@@ -31,15 +32,22 @@ def together(jobs: Sequence[Callable[[], Outcome]], batched: bool) -> list[Outco
         meeting = _Meeting(len(chosen)) if batched else None
         # All of a meeting's jobs must run at once, whichever other groups there are.
         pool = ThreadPoolExecutor(len(chosen)) if batched else _cores()
-        try:
-            futures = [pool.submit(_run, job, index, meeting) for index, job in enumerate(chosen)]
-        except RuntimeError as error:
-            raise TrackerError(
-                f"cannot start a thread ({error}): allow more memory, or set OMP_NUM_THREADS=1"
-            ) from error
+        futures = [_submit(pool, job, index, meeting) for index, job in enumerate(chosen)]
         wait(futures)
         outcomes += [future.result() for future in futures]
     return outcomes
+
+
+def both(here: Callable[[], Outcome], beside: Callable[[], Other]) -> tuple[Outcome, Other]:
+    """Two jobs that share no state, of which the second takes another core if one is free."""
+    if shares_the_cores() or threads.thread_count() == 1:
+        return here(), beside()
+    future = _submit(_cores(), beside, 1, None)
+    try:
+        outcome = _run(here, 0, None)
+    finally:
+        wait([future])
+    return outcome, future.result()
 
 
 def shares_the_cores() -> bool:
@@ -59,11 +67,21 @@ def _cores() -> ThreadPoolExecutor:
 threads.after_fork(_cores.cache_clear)
 
 
+def _submit(
+    pool: ThreadPoolExecutor, job: Callable[[], Outcome], index: int, meeting: "_Meeting | None"
+) -> Future[Outcome]:
+    try:
+        return pool.submit(_run, job, index, meeting)
+    except RuntimeError as error:
+        raise TrackerError(f"cannot start a thread ({error}): allow more memory, or set OMP_NUM_THREADS=1") from error
+
+
 def _run(job: Callable[[], Outcome], index: int, meeting: "_Meeting | None") -> Outcome:
     _job.index, _job.meeting = index, meeting
     try:
         return job()
     finally:
+        del _job.index, _job.meeting
         if meeting:
             meeting.leave()
 

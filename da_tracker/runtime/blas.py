@@ -6,19 +6,19 @@ Its products are small. More threads only spin, and take the cores from the netw
 import functools
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller finds it)
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 _LOCK = threading.Lock()
-_LIMIT = ExitStack()
 _users = 0
+_callers_counts: list[int] = []
 
 
 @functools.cache
-def _controller() -> ThreadpoolController:
-    return ThreadpoolController().select(internal_api="openblas").select(threading_layer="pthreads")
+def _libraries() -> list[LibController]:
+    return ThreadpoolController().select(internal_api="openblas").select(threading_layer="pthreads").lib_controllers
 
 
 @contextmanager
@@ -27,7 +27,8 @@ def one_thread() -> Iterator[None]:
     global _users
     with _LOCK:
         if not _users:
-            _LIMIT.enter_context(_controller().limit(limits=1))
+            _callers_counts[:] = [library.num_threads for library in _libraries()]
+            _set([1] * len(_callers_counts))
         _users += 1
     try:
         yield
@@ -35,4 +36,9 @@ def one_thread() -> Iterator[None]:
         with _LOCK:
             _users -= 1
             if not _users:
-                _LIMIT.close()
+                _set(_callers_counts)
+
+
+def _set(counts: list[int]) -> None:
+    for library, count in zip(_libraries(), counts, strict=True):
+        library.set_num_threads(count)

@@ -20,6 +20,10 @@ class Blueprint:
     """
     int8: bool = False
     """Run its matrix products in 8 bits on the CPU."""
+    brief: bool = False
+    """A pass takes about a millisecond. Waking other threads would cost as much as they save."""
+    paired: bool = False
+    """It runs now on all the cores, and now on one beside other work."""
     gradients: bool = False
     """It is needed as a torch module, to back-propagate through."""
 

@@ -45,13 +45,14 @@ class Runtime:
             wanted = [one for one in dict.fromkeys(blueprints) if self.key(one) not in _loaded]
             exported = [one for one in wanted if not (self.uses_torch or one.gradients)]
             for blueprint, path in zip(exported, graphs.locate(exported, self.weights), strict=True):
-                _loaded[self.key(blueprint)] = _onnx_pass(blueprint, path)
+                for count in {_threads_for(blueprint), *[1] * blueprint.paired}:
+                    _loaded[self, blueprint, count] = _onnx_pass(blueprint, path, count)
             for blueprint in set(wanted) - set(exported):
                 _loaded[self.key(blueprint)] = _torch_pass(self.module(blueprint), self.device)
 
     def key(self, blueprint: Blueprint) -> object:
-        """Targets that run side by side have sessions of one thread."""
-        return self, blueprint, batching.shares_the_cores()
+        """An ONNX Runtime session has a fixed number of threads, so there is one for each number in use."""
+        return self, blueprint, None if self.uses_torch else _threads_for(blueprint)
 
     def network(self, blueprint: Blueprint) -> "Network":
         return Network(self, blueprint)
@@ -85,6 +86,10 @@ class Network:
         return batching.request(_loaded[key], inputs)
 
 
+def _threads_for(blueprint: Blueprint) -> int:
+    return 1 if blueprint.brief or batching.shares_the_cores() else threads.thread_count()
+
+
 def _torch_pass(module: "torch.nn.Module", device: str) -> batching.Pass:
     import torch
 
@@ -97,12 +102,12 @@ def _torch_pass(module: "torch.nn.Module", device: str) -> batching.Pass:
     return run
 
 
-def _onnx_pass(blueprint: Blueprint, path: Path) -> batching.Pass:
+def _onnx_pass(blueprint: Blueprint, path: Path, thread_count: int) -> batching.Pass:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
-    options.intra_op_num_threads = 1 if batching.shares_the_cores() else threads.thread_count()
+    options.intra_op_num_threads = thread_count
     options.add_session_config_entry("session.force_spinning_stop", "1")  # leave the cores idle between passes
     session = onnxruntime.InferenceSession(
         path.read_bytes(), options, providers=["CPUExecutionProvider"], disabled_optimizers=["SkipLayerNormFusion"]

@@ -63,11 +63,11 @@ class SegmentedMasks(Masker):
         self.age = 0
 
     def _see(self, frame: Array, box: Array) -> tuple[Crop, Array]:
-        segment = self.segmenter.segment(frame, box)
-        if not segment.usable:
-            segment = self.segmenter.prompted(segment, box)
+        encoding = self.segmenter.encode(frame, box)
+        if not (segment := self.segmenter.segment(encoding, box)).usable:
+            segment = self.segmenter.prompted(encoding, box)
         self.segmenter.learn(segment, box)
-        return segment.crop, expit(segment.odds)
+        return encoding.crop, expit(segment.odds)
 
 
 class TokenMasks(Masker):

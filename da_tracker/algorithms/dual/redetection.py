@@ -27,7 +27,7 @@ _HOME_FRAMES, _HOME_SIZE, _HOME_LEAD = 24, 3, -0.05
 """After a leap, which may have been to a look-alike, the place that was left is watched, and preferred."""
 _TAKEN_AUDITS, _TAKEN_FRAMES, _TAKEN_RIVALRY = 3, 120, 0.15
 """A candidate where a look-alike stood counts as that much of a rival, and less as the frames pass."""
-_KNOWN_SIZE_HANDICAP = 0.9
+_SAME_SIZE, _KNOWN_SIZE_HANDICAP = 0.8, 0.9
 _SUSPECT_GAP = 5
 
 
@@ -131,10 +131,11 @@ class Redetector:
         """A candidate is first shown to the tokens alone, and `thoroughly` to the segmenter too."""
         self.schedule.charge(1 if thoroughly else TOKEN_COST)
         peak = self.locator.search(frame, box)
-        if not thoroughly:  # a blob's size is rough, so the known one is preferred if the filters agree
-            known = box_around(centre_of(box), track.whole_size)
-            if (other := self.locator.search(frame, known)).strength > max(WEAK, _KNOWN_SIZE_HANDICAP * peak.strength):
-                box, peak = known, other
+        known = box_around(centre_of(box), track.whole_size)
+        rough = not thoroughly and overlap(known, box) < _SAME_SIZE  # a blob's size is, so the known one is preferred
+        bar = max(WEAK, _KNOWN_SIZE_HANDICAP * peak.strength)
+        if rough and (other := self.locator.search(frame, known)).strength > bar:
+            box, peak = known, other
         if peak.strength > WEAK and overlap(located := box_around(peak.centre, box[2:]), box) > SAME_PLACE:
             box = located
         seen = self.verifier.verify(frame, box, box if thoroughly else None)

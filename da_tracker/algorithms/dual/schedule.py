@@ -25,8 +25,9 @@ _RESERVE = _SAVINGS / 3
 """Routine verifications leave this much for an emergency."""
 _FRESH_START = 6
 _AUDIT_GAP, _AUDIT_GAP_IN_DOUBT = 30, 3
-_LOST_INCOME, _HOPEFUL_FRAMES = 2.2, 50
-"""Times the usual one, for this long after a loss."""
+_LOST_INCOME, _LOST_FRAMES = (2.2, 0.4), (30, 80)
+"""Times the usual income, after so many frames without the target. The longer it is gone, the less a frame's delay
+matters."""
 _SLIGHT_DROP, _SUDDEN_DROP = 0.9, 0.7
 """Of the peak's strength since the last verification."""
 _GUESS_FRAMES, _CALM_FRAMES = 6, 2
@@ -45,7 +46,7 @@ class Schedule:
 
     def tick(self, frames: float, frames_lost: int = 0) -> None:
         self.time += frames
-        income = self.income * (_LOST_INCOME if 0 < frames_lost < _HOPEFUL_FRAMES else 1)
+        income = self.income * (float(np.interp(frames_lost, _LOST_FRAMES, _LOST_INCOME)) if frames_lost else 1)
         self.savings = min(self.savings + frames * income, _SAVINGS)
 
     @property

@@ -68,8 +68,8 @@ class Search:
         if height < floor:
             return view, None
         # A blob that reaches into the tracked box may be the whole of which that is a fragment.
-        _, labels, pieces, _ = cv2.connectedComponentsWithStats((scores > scores[row, column] / 2).view(np.uint8))
-        blob = pieces[labels[row, column], :4].astype(float)
+        above = (scores > scores[row, column] / 2).astype(np.uint8)
+        blob = np.array(cv2.floodFill(above, None, (column, row), (0,), flags=8)[3], dtype=float)
         candidate, expected = fine.to_frame(blob), fine.to_patch(box)[2:]
         self.tried.append(candidate)
         if mean_side(expected) < _FINE and mean_side(blob[2:]) < 2 * _FINE:  # too small to be placed from here

@@ -11,7 +11,7 @@ from da_tracker.algorithms.dual.views import crop_around
 from da_tracker.geometry import (
     Array,
     Crop,
-    box_between,
+    bounds_of,
     edges_of,
     filled,
     overlap,
@@ -20,6 +20,7 @@ from da_tracker.geometry import (
     shift_between,
     shifted,
     size_of,
+    without_specks,
 )
 from da_tracker.networks.catalogue import Sam
 from da_tracker.runtime.blueprint import Blueprint
@@ -27,8 +28,6 @@ from da_tracker.runtime.loading import Runtime
 
 _CERTAIN = np.float32(10)
 """Log-odds."""
-_SPECK = 0.05
-"""A piece with less than this share of the largest one's area has no say in the bounds."""
 _CONTINUITY = 0.5
 """Among the three masks, overlap with the expected box counts this much beside the predicted IoU."""
 _LOOSE_PROMPTS = 1.3, 1.45, 1.6
@@ -44,9 +43,14 @@ _KEPT_RIM = 1.1
 
 
 @dataclass(frozen=True)
-class Segment:
+class Encoding:
     crop: Crop
     features: list[Array]
+
+
+@dataclass(frozen=True)
+class Segment:
+    encoding: Encoding
     odds: Array
     """Log-odds for each pixel of the crop's patch."""
     box: Array
@@ -69,12 +73,12 @@ class Segment:
 
     @property
     def area(self) -> float:
-        return float(np.count_nonzero(self.odds > 0) / self.odds.size * self.crop.size.prod())
+        return float(np.count_nonzero(self.odds > 0) / self.odds.size * self.encoding.crop.size.prod())
 
 
 def networks(cells: int, slots: int) -> list[Blueprint]:
     sam = Sam(cells // 2 * 2)
-    return [sam.encoder(), sam.decoder("box"), sam.memory_attention(slots, prompted=1), sam.memory_encoder()]
+    return [sam.encoder(), sam.decoder("box"), sam.memory_attention(slots), sam.memory_encoder()]
 
 
 class Segmenter:
@@ -82,8 +86,8 @@ class Segmenter:
 
     def __init__(self, runtime: Runtime, cells: int, slots: int, context: float, start: Start) -> None:
         frame, box = start.frame, start.box
-        self.encode, self.decode, self.recall, self.memorise = map(runtime.network, networks(cells, slots))
-        self.pixels, self.slots, self.context = self.encode.pixels, slots, context
+        self.encoder, self.decode, self.recall, self.memorise = map(runtime.network, networks(cells, slots))
+        self.pixels, self.slots, self.context = self.encoder.pixels, slots, context
         self.frame_box, self.margins, self.wholeness = np.r_[0, 0, size_of(frame)], np.zeros(4), 1.0
         self.memories: list[Array] = []
         self.usual_quality = _STEADY_QUALITY[1]
@@ -91,26 +95,33 @@ class Segmenter:
         self.wholeness = self._wholeness(first, box)
         # Half of each margin is taken for a habit of the caller's, and half for a limb that this mask missed.
         margins = shift_between(first.box, box).clip(-_LARGEST_MARGIN, _LARGEST_MARGIN)
-        self.margins = (margins + np.median(np.abs(margins)) * np.array([-1, -1, 1, 1])) / 2 * 1
+        self.margins = (margins + np.median(np.abs(margins)) * np.array([-1, -1, 1, 1])) / 2
 
     def vouch(self, frame: Array, box: Array, mask: Array | None) -> Segment:
         """Go on from a box that is known to be right. The one that was given before it stays among the recent."""
-        crop = crop_around(box, self.pixels, self.context)
-        given = self._prompted(crop, self.encode(crop.cut(frame)[None]), box, mask)
+        given = self.prompted(self.encode(frame, box), box, mask)
         memory = self._memory(given, box)
         self.memories = [memory, memory, *self.memories[:1], *self.memories[2:], *[memory] * self.slots][: self.slots]
         self.area, self.newest_is_whole = given.area, True
         return given
 
-    def segment(self, frame: Array, box: Array) -> Segment:
+    def encode(self, frame: Array, box: Array) -> Encoding:
         crop = crop_around(box, self.pixels, self.context)
-        features = self.encode(crop.cut(frame)[None])
-        readings = self._readings(crop, features, self.recall(*features, np.stack(self.memories)[None]), range(1, 4))
+        return Encoding(crop, self.encoder(crop.cut(frame)[None]))
+
+    def segment(self, encoding: Encoding, box: Array) -> Segment:
+        """From the memory. `box` is where the mask is expected."""
+        readings = self._readings(encoding, self.recall(*encoding.features, np.stack(self.memories)[None]), range(1, 4))
         return max(readings, key=lambda one: one.quality + _CONTINUITY * overlap(one.box, box))
 
-    def prompted(self, segment: Segment, box: Array) -> Segment:
-        """The same crop's mask, from a box instead of the memory."""
-        return self._prompted(segment.crop, segment.features, box, None)
+    def prompted(self, encoding: Encoding, box: Array, mask: Array | None = None) -> Segment:
+        """Of the four masks for a box, the one whose bounds fit it best, unless the caller has given one."""
+        crop, readings = encoding.crop, self._readings(encoding, self._prompt(encoding, box), range(4))
+        best = max(readings, key=lambda one: float(overlap(one.box, box)) * (one.quality > 0))
+        inside = filled(crop.to_patch(box), best.odds.shape)
+        own = (best.odds > 0) & inside if mask is None else crop.cut(mask.view(np.uint8) * np.uint8(255)) > 127
+        own = own if own.any() else inside
+        return replace(best, odds=np.where(own, _CERTAIN, -_CERTAIN), box=self._bounds(crop, own))
 
     def learn(self, segment: Segment, box: Array, whole: bool = True) -> None:
         """A mask that is not `whole` is kept only until the next one, so fragments never fill the memory."""
@@ -121,58 +132,39 @@ class Segmenter:
     def forget_recent(self) -> None:
         self.memories = self.memories[:1] * self.slots
 
-    def _prompted(self, crop: Crop, features: list[Array], box: Array, mask: Array | None) -> Segment:
-        """Of the four masks for a box, the one whose bounds fit it best, unless the caller has given one."""
-        readings = self._readings(crop, features, self._prompt(crop, features, box), range(4))
-        best = max(readings, key=lambda one: float(overlap(one.box, box)) * (one.quality > 0))
-        inside = filled(crop.to_patch(box), best.odds.shape)
-        own = (best.odds > 0) & inside if mask is None else crop.cut(mask.view(np.uint8) * np.uint8(255)) > 127
-        odds = np.where(own if own.any() else inside, _CERTAIN, -_CERTAIN)
-        return replace(best, odds=odds, box=self._bounds(crop, odds))
-
     def _wholeness(self, first: Segment, box: Array) -> float:
         """A whole object keeps its mask when the prompt is loosened. A part's spills onto the rest."""
-        outside = ~filled(first.crop.to_patch(scaled(box, _KEPT_RIM)), first.odds.shape)
+        outside = ~filled(first.encoding.crop.to_patch(scaled(box, _KEPT_RIM)), first.odds.shape)
         spills = []
         for zoom in _LOOSE_PROMPTS:
-            masks, qualities, *_ = self._prompt(first.crop, first.features, scaled(box, zoom))
+            masks, qualities, *_ = self._prompt(first.encoding, scaled(box, zoom))
             for index in 0, 1 + qualities[0, 1:].argmax():
                 spills.append(np.count_nonzero((cv2.resize(masks[0, index], outside.shape) > 0) & outside))
         spill = float(np.mean(spills)) / max(int(np.count_nonzero(first.odds > 0)), 1)
         return 1 / (1 + (spill / _TELLING_SPILL) ** 2)
 
-    def _prompt(self, crop: Crop, features: list[Array], box: Array) -> list[Array]:
-        corners = edges_of(crop.to_patch(box)).reshape(1, 2, 2) / self.pixels - 0.5
-        return self.decode(*features, corners.astype(np.float32))
+    def _prompt(self, encoding: Encoding, box: Array) -> list[Array]:
+        corners = edges_of(encoding.crop.to_patch(box)).reshape(1, 2, 2) / self.pixels - 0.5
+        return self.decode(*encoding.features, corners.astype(np.float32))
 
-    def _readings(self, crop: Crop, features: list[Array], outputs: list[Array], which: range) -> list[Segment]:
-        masks, qualities, pointers, presence = (output[0] for output in outputs)
-        in_frame = filled(crop.to_patch(self.frame_box), (self.pixels,) * 2)
-        readings = []
+    def _readings(self, encoding: Encoding, outputs: list[Array], which: range) -> list[Segment]:
+        masks, qualities, pointers, (presence,) = (output[0] for output in outputs)
+        beyond = ~filled(encoding.crop.to_patch(self.frame_box), (self.pixels,) * 2)
+        wholeness, readings = self.wholeness * float(ramp(self.usual_quality, *_STEADY_QUALITY)), []
         for index in which:
-            odds = np.where(in_frame, cv2.resize(masks[index], in_frame.shape), -_CERTAIN)
-            quality = float(qualities[index]) if odds.max() > 0 else 0
-            readings.append(
-                Segment(
-                    crop,
-                    features,
-                    odds,
-                    self._bounds(crop, odds),
-                    quality,
-                    float(presence[0]),
-                    pointers[index],
-                    self.wholeness * float(ramp(self.usual_quality, *_STEADY_QUALITY)),
-                )
-            )
+            odds = cv2.resize(masks[index], beyond.shape)
+            odds[beyond] = -_CERTAIN
+            mask = odds > 0
+            box, quality = self._bounds(encoding.crop, mask), float(qualities[index] * mask.any())
+            readings.append(Segment(encoding, odds, box, quality, float(presence), pointers[index], wholeness))
         return readings
 
-    def _bounds(self, crop: Crop, odds: Array) -> Array:
-        pieces = cv2.connectedComponentsWithStats((odds > 0).view(np.uint8))[2][1:]
-        if not len(pieces):
+    def _bounds(self, crop: Crop, mask: Array) -> Array:
+        if not mask.any():
             return scaled(crop.box, 1 / self.context)
-        edges = edges_of(pieces[pieces[:, 4] >= _SPECK * pieces[:, 4].max(), :4]).astype(float)
-        return shifted(crop.to_frame(box_between(np.r_[edges[:, :2].min(0), edges[:, 2:].max(0)])), self.margins)
+        return shifted(crop.to_frame(bounds_of(without_specks(mask))), self.margins)
 
     def _memory(self, segment: Segment, box: Array) -> Array:
-        mask = expit(segment.odds) * filled(segment.crop.to_patch(scaled(box, _KEPT_RIM)), segment.odds.shape)
-        return self.memorise(segment.features[0], mask[None], segment.pointer[None])[0][0]
+        kept = filled(segment.encoding.crop.to_patch(scaled(box, _KEPT_RIM)), segment.odds.shape)
+        mask = expit(segment.odds) * kept
+        return self.memorise(segment.encoding.features[0], mask[None], segment.pointer[None])[0][0]

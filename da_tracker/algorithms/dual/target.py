@@ -6,12 +6,13 @@ its edges are. A search finds a lost target, and audits one that seems to be tra
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from da_tracker.algorithms.contract import Estimate, Start
-from da_tracker.algorithms.dual.locator import STRONG, WEAK, Locator
+from da_tracker.algorithms.dual.locator import STRONG, WEAK, Locator, Peak
 from da_tracker.algorithms.dual.motion import Motion
 from da_tracker.algorithms.dual.redetection import Audit, Redetector
 from da_tracker.algorithms.dual.schedule import STILL_FRAME, Schedule
@@ -22,7 +23,8 @@ from da_tracker.algorithms.dual.verdict import State
 from da_tracker.algorithms.dual.verification import Verifier
 from da_tracker.algorithms.dual.views import first_views
 from da_tracker.geometry import Array, box_around, centre_of, shifted, size_of
-from da_tracker.parts.scale import ScaleFilter
+from da_tracker.parts.scale import ScaleFilter, ScaleSample
+from da_tracker.runtime.batching import both
 from da_tracker.runtime.loading import Runtime
 
 if TYPE_CHECKING:
@@ -46,9 +48,10 @@ class DualTarget:
     def __init__(self, config: "DualConfig", runtime: Runtime, start: Start) -> None:
         frame, box = start.frame, start.box
         pyramid, histograms, tokens = map(runtime.network, config.networks(masks=False)[:3])
-        views = first_views(tokens, frame, box)
         self.config, self.track = config, Track(size_of(frame), box[2:], box, box[2:])
-        self.locator = Locator(pyramid, config.search_area, frame, box)
+        self.locator, views = both(
+            partial(Locator, pyramid, config.search_area, frame, box), partial(first_views, tokens, frame, box)
+        )
         self.scale, self.motion = ScaleFilter(histograms, frame, box), Motion(frame)
         self.verifier = Verifier(tokens, views, frame, box, config.matching, config.segmenter(runtime, start))
         self.schedule = Schedule(config.look_every, config.look_budget, config.tolerance, config.routine_looks)
@@ -96,12 +99,9 @@ class DualTarget:
         return True
 
     def _follow(self, frame: Array, expected: Array) -> Hypothesis:
-        """Locate the target near where it was heading, estimate its scale, and verify it there if that is due."""
-        track, lost = self.track, not self.track.verdict.found
-        peak = self.locator.locate(frame, expected, None if lost else track.box)
-        box = box_around(peak.centre, track.box[2:])
-        scale = self.scale.estimate(frame, box) if peak.strength > WEAK and not lost else None
-        box = scale.box if scale else box
+        """Locate the target, and verify it there if that is due."""
+        track, lost, locate = self.track, not self.track.verdict.found, partial(self._locate, frame, expected)
+        box, peak, scale = both(locate, self.verifier.update)[0] if self.verifier.updates else locate()
         surprise, seen = self.motion.surprise(box, expected, track.box), None
         urgent = self.schedule.is_urgent(track.verdict.state, peak.strength, track.evidence.strength, surprise)
         if (urgent or not lost) and self.schedule.grants_verification(urgent):
@@ -111,6 +111,14 @@ class DualTarget:
             seen = self.verifier.verify(frame, box, shown, routine)
         doubt = max(lost + surprise, _DOUBT_DECAY * track.evidence.doubt)
         return replace(track.weigh(box, peak, seen, doubt), scale=scale)
+
+    def _locate(self, frame: Array, expected: Array) -> tuple[Array, Peak, ScaleSample | None]:
+        """The filters' box, near where the target was heading."""
+        found = self.track.verdict.found
+        peak = self.locator.locate(frame, expected, self.track.box if found else None)
+        box = box_around(peak.centre, self.track.box[2:])
+        scale = self.scale.estimate(frame, box) if found and peak.strength > WEAK else None
+        return scale.box if scale else box, peak, scale
 
     def _move(self, best: Hypothesis, expected: Array) -> None:
         """Carry the track, its motion and the schedule on to this frame."""
@@ -165,7 +173,7 @@ class DualTarget:
         if seen and seen.sighting and best.evidence.contrast > _TELLING_CONTRAST:
             gap = config.lesson_gap if seen.sighting.likeness >= _FAMILIAR else 0
             if self.schedule.every(gap, "appearance"):
-                verifier.appearance.learn(seen.sighting.view, best.box)
+                verifier.learn_appearance(seen.sighting.view, best.box)
         if audit and self.track.recognition and best.verdict.score > _SURE:
             self.redetector.learn(audit, best.box, self.track.recognition)
         if best.peak.strength > STRONG and self.schedule.is_quiet:

@@ -1,6 +1,8 @@
 """Asks the slow networks about a box, and keeps what they know of the target."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -12,6 +14,7 @@ from da_tracker.algorithms.dual.segmentation import Segment, Segmenter
 from da_tracker.algorithms.dual.verdict import OBJECTNESS
 from da_tracker.algorithms.dual.views import View, crop_around
 from da_tracker.geometry import Array, Crop, box_between, centre_of, overlap
+from da_tracker.runtime.batching import both
 from da_tracker.runtime.loading import Network
 
 _PRESENCE = -1.0, 7.0
@@ -46,7 +49,7 @@ class Verification:
         if not (self.segment and self.sighting):
             return 0
         view, mask = self.sighting.view, (self.segment.odds > 0).astype(np.float32)
-        seen = self.segment.crop.to_patch(view.crop.box)
+        seen = self.segment.encoding.crop.to_patch(view.crop.box)
         patch = Crop(centre_of(seen), seen[2:], 4 * view.cells).cut(mask)
         shares = cv2.resize(patch, (view.cells,) * 2, interpolation=cv2.INTER_AREA).ravel() ** 2
         return float(shares @ self.sighting.foreign / (shares.sum() + 1e-6))
@@ -61,20 +64,27 @@ class Verifier:
         self.appearance = Appearance(views, box, matching)
         self.identity = Identity(self._signature(views[-1], frame, box))
         self.usual_colour, self.usual_area = _FIRST_COLOUR, self._given_area(box)
+        self.was_plain = True
+        self.updates: list[Callable[[], None]] = []
+        """The dear ones, which wait for `update`."""
 
     def verify(self, frame: Array, box: Array, visible: Array | None, routine: bool = False) -> Verification:
         """The segmenter is asked only given the box's `visible` part.
 
         It suits a whole object, and the tokens suit a part. For a `routine` check, that one is enough.
         """
-        segment = None
-        if self.segmenter and visible is not None and (self.by_mask or not routine):
-            segment = self.segmenter.segment(frame, visible)
-            plain = segment.trust * segment.wholeness > _PLAIN_TRUST and segment.presence > _PLAIN_PRESENCE
-            if routine and plain and overlap(segment.box, visible) > _PLAIN_OVERLAP:
+        segment, observe = None, partial(self._observe, frame, box)
+        if not self.segmenter or visible is None or (routine and not self.by_mask):
+            sighting = observe()
+        else:
+            read = partial(self.segmenter.segment, self.segmenter.encode(frame, visible), visible)
+            if not (routine and self.was_plain):
+                sighting, segment = both(observe, read)
+            elif _is_plain(segment := read()) and overlap(segment.box, visible) > _PLAIN_OVERLAP:
                 return self._answer(None, None, segment, segment.area)
-        view = View.of(self.network, frame, crop_around(box, self.network.pixels))
-        sighting = self.appearance.observe(view, box)
+            else:
+                sighting = observe()
+        view = sighting.view
         best = box_between((sighting.extent + sighting.matched) / 2)
         if segment and segment.usable and (own := self.appearance.contrast(view, segment.box)) > sighting.contrast:
             best, sighting = segment.box, replace(sighting, best_contrast=own)
@@ -94,11 +104,21 @@ class Verifier:
             self.usual_colour = max(colour, _LOWEST_COLOUR)
             self.identity.learn(seen.recognition.signature)
         if self.segmenter and seen.segment and (whole or seen.segment.usable):
-            segment = seen.segment if seen.segment.usable else self.segmenter.prompted(seen.segment, visible)
-            self.segmenter.learn(segment, visible, whole)
+            segment = seen.segment if seen.segment.usable else self.segmenter.prompted(seen.segment.encoding, visible)
+            self.was_plain = _is_plain(seen.segment)
+            self.updates.append(partial(self.segmenter.learn, segment, visible, whole))
+
+    def learn_appearance(self, view: View, box: Array) -> None:
+        self.updates.append(partial(self.appearance.learn, view, box))
+
+    def update(self) -> None:
+        """Call before the next verification. It needs no frame, so it can run beside the filters."""
+        while self.updates:
+            self.updates.pop(0)()
 
     def vouch(self, frame: Array, box: Array, mask: Array | None) -> None:
         """Learn from a box that is known to be right."""
+        self.update()
         view = View.of(self.network, frame, crop_around(box, self.network.pixels))
         self.appearance.matcher.recent.clear()
         self.appearance.learn(view, box, _GIVEN_WEIGHT)
@@ -106,6 +126,9 @@ class Verifier:
         if self.segmenter:
             self.segmenter.vouch(frame, box, mask)
         self.usual_area = self._given_area(box)
+
+    def _observe(self, frame: Array, box: Array) -> Sighting:
+        return self.appearance.observe(View.of(self.network, frame, crop_around(box, self.network.pixels)), box)
 
     def _given_area(self, box: Array) -> float:
         return self.segmenter.area if self.segmenter and self.by_mask else float(box[2:].prod())
@@ -125,3 +148,7 @@ class Verifier:
 
     def _signature(self, view: View, frame: Array, box: Array) -> Signature:
         return Signature.of(view.tokens, self.appearance.weights(view, box), palette_of(frame, box))
+
+
+def _is_plain(segment: Segment) -> bool:
+    return segment.trust * segment.wholeness > _PLAIN_TRUST and segment.presence > _PLAIN_PRESENCE

@@ -19,14 +19,14 @@ _OLDEST_POINTER = 15
 class Conditioned(nn.Module):
     """Takes the encoder's tokens and memories (N, slots, cells * cells + 4, 64), and answers as `Decoder` does.
 
-    The first `prompted` slots are frames whose object was given. The others follow from the newest to the oldest.
+    The first slot is a frame whose object was given. The others follow from the newest to the oldest.
     """
 
-    def __init__(self, sam: Any, cells: int, slots: int, prompted: int) -> None:
+    def __init__(self, sam: Any, cells: int, slots: int) -> None:
         super().__init__()
         self.decoder, self.attention = Decoder(sam, cells), sam.memory_attention
         self.places = nn.Buffer(0.1 * sine_codes(cells, 256))
-        ages = torch.arange(slots) - prompted + 1
+        ages = torch.arange(slots)
         of_maps = sam.memory_temporal_positional_encoding[(ages - 1).clamp(min=-1), 0] + sine_codes(cells, 64)
         angles = torch.where(ages > 0, ages / _OLDEST_POINTER, 1)[:, None] * frequencies(64).repeat_interleave(2)
         of_pointers = sam.temporal_positional_encoding_projection_layer(torch.cat([angles.sin(), angles.cos()], 1))
@@ -71,5 +71,5 @@ class Turn(nn.Module):
         return x * self.cosines + torch.cat(x.chunk(2, -1)[::-1], -1) * self.sines
 
 
-def build(model: str, path: Path, cells: int, slots: int, prompted: int) -> nn.Module:
-    return Conditioned(Weights.read(path), cells, slots, prompted)
+def build(model: str, path: Path, cells: int, slots: int) -> nn.Module:
+    return Conditioned(Weights.read(path), cells, slots)

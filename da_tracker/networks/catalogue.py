@@ -32,13 +32,15 @@ class Sam:
     """The parts of SAM 2.1, for patches of `cells` tokens a side. That number is even."""
 
     cells: int
+    depth: int = 12
+    """The encoder's blocks."""
 
     @property
     def pixels(self) -> int:
         return SAM_STRIDE * self.cells
 
     def encoder(self) -> Blueprint:
-        return self._part("encoder", (self.pixels, self.pixels, 3))
+        return self._part("encoder", (self.pixels, self.pixels, 3), depth=self.depth)
 
     def decoder(self, prompt: str) -> Blueprint:
         points = 2 if prompt == "box" else 1, 2

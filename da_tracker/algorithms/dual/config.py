@@ -28,7 +28,7 @@ class DualConfig:
     """The most frames between two refits of the filters."""
     glances: int = within(5, 0, 100)
     """The most frames in a row that a template match follows, while the target hardly changes."""
-    cells: int = within(10, 6, 24)
+    cells: int = within(8, 6, 24)
     """DINOv2's tokens a side."""
     depth: int = within(9, 3, 12)
     """Its transformer blocks."""
@@ -50,7 +50,9 @@ class DualConfig:
     """Use SAM 2.1, which was trained on video. Without it, boxes and masks come from still-image networks alone."""
     segment_cells: int = within(10, 6, 32)
     """SAM's tokens a side for the box, rounded down to an even number."""
-    memories: int = within(4, 2, 7)
+    segment_depth: int = within(10, 8, 12)
+    """The blocks of SAM's encoder that run."""
+    memories: int = within(3, 2, 7)
     """The frames that SAM remembers."""
     mask_cells: int = within(12, 6, 32)
     """Tokens a side for the masks."""
@@ -63,28 +65,32 @@ class DualConfig:
         if not self.segmentation:
             return blueprints + [catalogue.tokens(self.mask_cells, self.depth)] * masks
         sizes = [self.segment_cells] + [self.mask_cells] * masks
-        return blueprints + [part for cells in sizes for part in segmentation.networks(cells, self.memories)]
+        return blueprints + [part for cells in sizes for part in segmentation.networks(self._sam(cells), self.memories)]
 
     def segmenter(self, runtime: Runtime, start: Start) -> Segmenter | None:
-        return Segmenter(runtime, self.segment_cells, self.memories, _BOX_CONTEXT, start) if self.segmentation else None
+        if not self.segmentation:
+            return None
+        return Segmenter(runtime, self._sam(self.segment_cells), self.memories, _BOX_CONTEXT, start)
 
     def masker(self, runtime: Runtime, start: Start) -> Masker:
         """It has models of its own, so masks never change the boxes."""
         if self.segmentation:
             return SegmentedMasks(
-                Segmenter(runtime, self.mask_cells, self.memories, _MASK_CONTEXT, start), self.mask_every
+                Segmenter(runtime, self._sam(self.mask_cells), self.memories, _MASK_CONTEXT, start), self.mask_every
             )
         return TokenMasks(runtime.network(catalogue.tokens(self.mask_cells, self.depth)), self.mask_every, start)
 
     def start(self, runtime: Runtime, start: Start) -> DualTarget:
         return DualTarget(self, runtime, start)
 
+    def _sam(self, cells: int) -> catalogue.Sam:
+        return catalogue.Sam(cells // 2 * 2, self.segment_depth)
+
 
 FAST = DualConfig(
     search_pixels=128,
     search_area=4.0,
     refit_every=8,
-    cells=8,
     look_every=8,
     look_budget=0.15,
     segmentation=False,

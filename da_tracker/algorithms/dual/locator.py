@@ -1,6 +1,7 @@
 """Finds the target in a search crop: one correlation filter per feature map, on one shared memory."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
@@ -9,6 +10,7 @@ from scipy import fft
 from da_tracker.algorithms.dual.correlation import CorrelationFilter, FilterConfig
 from da_tracker.geometry import Array, Crop, centre_of, mean_side, ramp
 from da_tracker.parts.peaks import centring, local_maxima
+from da_tracker.runtime.batching import both
 from da_tracker.runtime.loading import Network
 
 _FILTERS = (  # shallow features place the target exactly, and deep ones hold on to it
@@ -21,7 +23,7 @@ _FIRST_SHARE = 0.15
 """The first frame's samples never weigh less than this together."""
 _PLAIN_WEIGHT = 7 / 3
 """Of the first frame as it is, beside each of its augmented views."""
-_FIRST_STEPS, _STEPS = 20, 3
+_FIRST_STEPS, _STEPS = 20, 2
 _SMALLEST_WINDOW, _LONG_SIDE_ROOM = 60, 1.6
 _DISTANCE_PENALTY = 2
 _FIRST_USUAL, _LOWEST_USUAL, _USUAL_RATE = 0.7, 0.1, 0.05
@@ -73,10 +75,9 @@ class Locator:
 
     def search(self, frame: Array, box: Array) -> Peak:
         """The best local maximum of the response around a box, with a mild preference for its centre."""
-        self._refit()
         crop = self._window(box)
-        maps = self.network(crop.cut(frame)[None])
-        spectra = [correlation.encode(layer[0]) for correlation, layer in zip(self.filters, maps, strict=True)]
+        encode = partial(self._encode, frame, crop)
+        spectra = encode() if self.pending_size is None else both(self._refit, encode)[1]
         side = self.filters[0].side
         fused = np.zeros((side, side // 2 + 1), np.complex64)
         for config, correlation, spectrum in zip(_FILTERS, self.filters, spectra, strict=True):
@@ -117,11 +118,15 @@ class Locator:
         side = max(self.area * mean_side(box[2:]), _LONG_SIDE_ROOM * box[2:].max(), _SMALLEST_WINDOW)
         return Crop(centre_of(box), np.full(2, side), self.network.pixels)
 
+    def _encode(self, frame: Array, crop: Crop) -> list[Array]:
+        maps = self.network(crop.cut(frame)[None])
+        return [correlation.encode(layer[0]) for correlation, layer in zip(self.filters, maps, strict=True)]
+
     def _refit(self) -> None:
-        if self.pending_size is not None:
-            for correlation in self.filters:
-                correlation.fit(self.weights, self.pending_size, _STEPS)
-            self.pending_size = None
+        assert self.pending_size is not None
+        for correlation in self.filters:
+            correlation.fit(self.weights, self.pending_size, _STEPS)
+        self.pending_size = None
 
 
 def _merit(shift: Array, height: float) -> float:

@@ -76,17 +76,16 @@ class Segment:
         return float(np.count_nonzero(self.odds > 0) / self.odds.size * self.encoding.crop.size.prod())
 
 
-def networks(cells: int, slots: int) -> list[Blueprint]:
-    sam = Sam(cells // 2 * 2)
+def networks(sam: Sam, slots: int) -> list[Blueprint]:
     return [sam.encoder(), sam.decoder("box"), sam.memory_attention(slots), sam.memory_encoder()]
 
 
 class Segmenter:
     """The first memory is of the last frame whose box was given. The others are recent."""
 
-    def __init__(self, runtime: Runtime, cells: int, slots: int, context: float, start: Start) -> None:
+    def __init__(self, runtime: Runtime, sam: Sam, slots: int, context: float, start: Start) -> None:
         frame, box = start.frame, start.box
-        self.encoder, self.decode, self.recall, self.memorise = map(runtime.network, networks(cells, slots))
+        self.encoder, self.decode, self.recall, self.memorise = map(runtime.network, networks(sam, slots))
         self.pixels, self.slots, self.context = self.encoder.pixels, slots, context
         self.frame_box, self.margins, self.wholeness = np.r_[0, 0, size_of(frame)], np.zeros(4), 1.0
         self.memories: list[Array] = []

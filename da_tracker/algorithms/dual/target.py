@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from da_tracker.algorithms.dual.config import DualConfig
 
 _SURE = 0.9
+_SCALE_GAP = 2
 _DOUBT_DECAY = 0.5
 _SMALLEST_VIEW = 0.6
 """The segmenter is shown at least this much of the target's whole size, so that a sliver can grow back."""
@@ -117,7 +118,7 @@ class DualTarget:
         found = self.track.verdict.found
         peak = self.locator.locate(frame, expected, self.track.box if found else None)
         box = box_around(peak.centre, self.track.box[2:])
-        scale = self.scale.estimate(frame, box) if found and peak.strength > WEAK else None
+        scale = self.scale.estimate(frame, box) if found and peak.strength > WEAK and self.schedule.every(_SCALE_GAP, "scale") else None
         return scale.box if scale else box, peak, scale
 
     def _move(self, best: Hypothesis, expected: Array) -> None:

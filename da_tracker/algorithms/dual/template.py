@@ -9,7 +9,7 @@ from da_tracker.parts.peaks import highest
 _PIXELS = 32
 _REACH = 8
 """The box is a square of `_PIXELS`, and is sought this many pixels to each side."""
-_SAME = 0.9
+_SAME = 0.87
 
 
 class Template:

@@ -12,14 +12,19 @@ from da_tracker.networks.sam2.grid import TRAINED_CELLS, nested
 
 _HEAD_CHANNELS = 96
 _STAGE_ENDS = 0, 2, 9, 11
+_DISPENSABLE = 4, 11, 9, 6
+"""Blocks that add little on a small patch, where most of them see other windows than in training. The least first."""
 _WINDOW_TOKENS = 64, 64, 16, 16
 """Of the first blocks. For the later ones, the whole patch is a single window."""
 
 
 class Encoder(nn.Module):
-    """Patches to tokens in nested order: 256 channels at stride 16, 64 at stride 8 and 32 at stride 4."""
+    """Patches to tokens in nested order: 256 channels at stride 16, 64 at stride 8 and 32 at stride 4.
 
-    def __init__(self, sam: Any, cells: int) -> None:
+    It runs `depth` of the 12 blocks.
+    """
+
+    def __init__(self, sam: Any, cells: int, depth: int) -> None:
         super().__init__()
         hiera, neck, decoder = sam.vision_encoder.backbone, sam.vision_encoder.neck.convs, sam.mask_decoder
         self.standardise, self.embed = Standardise(), hiera.patch_embed.projection
@@ -27,6 +32,7 @@ class Encoder(nn.Module):
         self.blocks: Any = nn.ModuleList(blocks)
         for block in blocks:
             block.attn.qkv.split("qkv")
+        self.skipped = _DISPENSABLE[: len(blocks) - depth]
         side = 4 * cells
         middle = slice(2 * TRAINED_CELLS - side // 2, 2 * TRAINED_CELLS + side // 2)
         positions = functional.interpolate(hiera.pos_embed, 4 * TRAINED_CELLS, mode="bicubic")[..., middle, middle]
@@ -47,7 +53,8 @@ class Encoder(nn.Module):
         x = x.flatten(2).mT.index_select(1, self.order) + self.positions
         stages: list[Tensor] = []
         for index, block in enumerate(self.blocks):
-            x = _block(block, x, _WINDOW_TOKENS[index] if index < len(_WINDOW_TOKENS) else x.shape[1])
+            if index not in self.skipped:
+                x = _block(block, x, _WINDOW_TOKENS[index] if index < len(_WINDOW_TOKENS) else x.shape[1])
             if index in _STAGE_ENDS:
                 stages.append(self.laterals[len(stages)](x))
         finest, fine, coarse, coarsest = stages
@@ -79,5 +86,5 @@ def _chained(*convolutions: Any) -> Weights:
     return Weights({"weight": weight, "bias": bias})
 
 
-def build(model: str, path: Path, cells: int) -> nn.Module:
-    return Encoder(Weights.read(path), cells)
+def build(model: str, path: Path, cells: int, depth: int) -> nn.Module:
+    return Encoder(Weights.read(path), cells, depth)

@@ -15,6 +15,7 @@ import numpy as np
 from runs import MODELS_HELP, PEERS, TRACKER_HELP, NamedPeer, positive, sequences_in
 
 from da_tracker import TrackerError
+from da_tracker.algorithms.contract import FOUND_ABOVE
 from da_tracker.evaluation.datasets import Dataset
 from da_tracker.evaluation.entrants import Entrant
 from da_tracker.evaluation.experiment import Experiment
@@ -27,7 +28,6 @@ from da_tracker.evaluation.sequences import Sequence
 from da_tracker.evaluation.variations import VARIATIONS, Varied
 from da_tracker.geometry import Array
 
-FOUND_ABOVE = 0.5
 FEWEST_TO_MARK = 6
 """Fewer sequences than this all move the same way by chance more than one time in twenty."""
 GROUPS = "sequences.tsv"

@@ -17,10 +17,11 @@ from PIL import Image
 
 from da_tracker import Tracker, presets
 from da_tracker.cli.main import command
-from da_tracker.inputs import read_image
+from da_tracker.inputs import as_frame
 from da_tracker.video.demo import demo_clip
+from da_tracker.video.frames import DEFAULT_RATE
 from da_tracker.video.overlay import OverlayWriter
-from da_tracker.video.sources import DEFAULT_RATE, images_in, open_source
+from da_tracker.video.sources import images_in, open_source
 
 COMMAND = [sys.executable, "-m", "da_tracker"]
 VOT = [sys.executable, "-c", "import vot.utilities.cli as c; c.check_updates = lambda: (False, None); c.main()"]
@@ -85,7 +86,7 @@ def measure(folder, clip, name):
     arguments = track_arguments(folder, clip, name)
     plain, overlay = (through_the_command(arguments + more) for more in ([], ["--video", str(folder / "overlay.mp4")]))
 
-    decoding = np.mean([seconds_of(read_image, file) for file in files])
+    decoding = np.mean([seconds_of(as_frame, file) for file in files])
     began = time.perf_counter()
     seconds = tracker.track(files, box)[1]
     got10k = (time.perf_counter() - began - seconds.sum()) / len(files) - decoding

@@ -53,10 +53,6 @@ def as_pixels(image: ImageLike) -> Array:
     )
 
 
-def read_image(path: str | os.PathLike[str]) -> Array:
-    return as_frame(path)
-
-
 def as_point(region: Any, frame: Array) -> Array | None:
     """x, y within the frame, or None for a region of any other form."""
     try:

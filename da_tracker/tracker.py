@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from da_tracker import presets
-from da_tracker.algorithms.contract import Config, Start, Target
+from da_tracker.algorithms.contract import FOUND_ABOVE, Config, Start, Target
 from da_tracker.errors import TrackerError
 from da_tracker.geometry import Array, Box, bounds_of, filled
 from da_tracker.inputs import ImageLike, as_frame, as_pixels, as_point, as_region
@@ -87,6 +87,12 @@ class Tracker:
         target.correct(frame, bounds, mask)
         return self._result(target, frame, bounds, 1.0, mask)
 
+    @blas.one_thread()
+    def outline(self, image: ImageLike, box: Any) -> Result:
+        """The result for a known box, for the sake of its mask. Unlike `correct`, it leaves the track as it is."""
+        target, frame = self._next(image)
+        return self._result(target, frame, as_region(box, frame)[0], 1.0)
+
     def update(self, image: ImageLike) -> Box:
         """got10k's form of `step`."""
         return self.step(image).box
@@ -125,7 +131,7 @@ class Tracker:
         return bounds_of(mask), mask
 
     def _result(self, target: Target, frame: Array, box: Array, score: float, mask: Array | None = None) -> Result:
-        found = bool(score > 0.5)
+        found = bool(score > FOUND_ABOVE)
         if not self.masks:
             mask = None
         elif not found:

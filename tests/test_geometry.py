@@ -3,7 +3,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from da_tracker.geometry import Crop, bounds_of, box_around, centre_of, confine, filled, overlap
+from da_tracker.geometry import (
+    Crop,
+    bounds_of,
+    box_around,
+    centre_of,
+    confine,
+    filled,
+    overlap,
+    resampled,
+    without_specks,
+)
 from da_tracker.parts.sampling import Sampler
 
 seeded = settings(derandomize=True, deadline=None, max_examples=50)
@@ -59,3 +69,17 @@ def test_samplers_keep_their_overlap_limits(box, seed):
     drawn = Sampler(1.0, 2.0, min_overlap=0.2, max_overlap=0.5).draw(box, 40, np.random.default_rng(seed))
     assert len(drawn) == 40
     assert ((overlap(drawn, box) >= 0.2) & (overlap(drawn, box) <= 0.5)).all()
+
+
+@seeded
+@given(st.integers(1, 300), st.integers(1, 300))
+def test_resampling_a_ramp_gives_each_pixel_its_centre_across_the_bands(columns, rows):
+    ramp = np.dstack(np.meshgrid(*[np.arange(400, dtype=np.float32) + 0.5] * 2))
+    patch = resampled(ramp, (200, 150), (120, 90), (columns, rows))
+    expected = np.meshgrid(140 + 120 * (np.arange(columns) + 0.5) / columns, 105 + 90 * (np.arange(rows) + 0.5) / rows)
+    assert np.abs(patch - np.dstack(expected)).max() < 0.04
+
+
+def test_specks_go_and_a_second_large_piece_stays():
+    pieces = filled(np.array([5, 5, 30, 30]), (60, 60)) | filled(np.array([40, 40, 10, 10]), (60, 60))
+    assert np.array_equal(without_specks(pieces | filled(np.array([55, 2, 3, 3]), (60, 60))), pieces)

@@ -4,6 +4,8 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
+import time
 from functools import partial
 from importlib.metadata import distribution
 
@@ -21,7 +23,7 @@ from da_tracker.runtime import batching, graphs, weights
 from da_tracker.runtime.blueprint import Blueprint
 from da_tracker.runtime.loading import Runtime
 
-SAM = catalogue.Sam(10)
+SAM = catalogue.Sam(10, depth=10)
 SMALL_INSTALL = ["numpy", "onnxruntime", "opencv-python", "pillow", "platformdirs", "scipy", "threadpoolctl"]
 TRACK = (
     "import numpy as np, da_tracker; frame = np.random.default_rng(0).integers(0, 256, (90, 90, 3), dtype='uint8');"
@@ -63,7 +65,7 @@ def test_sam_carries_a_mask_to_a_later_frame_exported_and_in_torch(clip):
     (memories,) = alike(
         SAM.memory_encoder(), features[0], np.float32(prompted.repeat(4, 1).repeat(4, 2)), pointers[:, 0]
     )
-    recalled = alike(SAM.memory_attention(4), *features, np.stack([memories[::-1]] * 4, 1))[0][:, 1] > 0
+    recalled = alike(SAM.memory_attention(3), *features, np.stack([memories[::-1]] * 3, 1))[0][:, 1] > 0
     assert (recalled & prompted).sum() / (recalled | prompted).sum() > 0.8
 
 
@@ -79,6 +81,24 @@ def test_batched_passes_equal_separate_ones():
 
     assert batching.together([partial(job, n) for n in (1, 3, 2)], batched=True) == [[1], [3, 4, 5], [2, 3]]
     assert sizes == [3, 2, 1]
+
+
+def test_two_jobs_run_at_once_and_a_failure_waits_for_the_other(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    meeting, done = threading.Barrier(2, timeout=30), []
+    assert sorted(batching.both(meeting.wait, meeting.wait)) == [0, 1]
+    with pytest.raises(ZeroDivisionError):
+        batching.both(lambda: 1 / 0, lambda: time.sleep(0.05) or done.append(1))
+    assert done
+    assert not batching.shares_the_cores()
+
+
+def test_the_boxes_do_not_depend_on_the_thread_count(clip, monkeypatch):
+    runs = []
+    for threads in "12":
+        monkeypatch.setenv("OMP_NUM_THREADS", threads)
+        runs.append(Tracker().track(clip[0], clip[1][0])[0])
+    assert np.array_equal(*runs)
 
 
 def test_a_group_on_the_torch_path_batches_its_targets_passes(clip):
@@ -170,8 +190,8 @@ def test_a_moved_bundle_tracks_in_the_small_install(cli, tmp_path):
     code = TRACK.format("balanced") + "import importlib.util as u; assert not u.find_spec('torch');"
     environment = {"PYTHONPATH": str(site), "DA_TRACKER_WEIGHTS": str(bundle), "HOME": str(tmp_path)}
     subprocess.run([sys.executable, "-S", "-c", code], env=environment, cwd=tmp_path, check=True)
-    with pytest.raises(TrackerError, match="has no intact tokens network"):
-        Tracker("fast", weights=bundle)
+    with pytest.raises(TrackerError, match="has no intact pyramid network"):
+        Tracker("accurate", weights=bundle)
 
 
 def test_a_forked_child_tracks_and_exits():

@@ -9,6 +9,9 @@ from da_tracker.geometry import Array
 from da_tracker.runtime.blueprint import Blueprint
 from da_tracker.runtime.loading import Runtime
 
+FOUND_ABOVE = 0.5
+"""A target with a higher score counts as found."""
+
 
 @dataclass(frozen=True)
 class Start:
@@ -25,7 +28,7 @@ class Start:
 class Estimate:
     box: Array
     score: float
-    """Presence, from 0 to 1. The target counts as found above one half."""
+    """Presence, from 0 to 1."""
 
 
 class Target(Protocol):
@@ -37,7 +40,7 @@ class Target(Protocol):
         """Move to a box that is known to be right, and learn from it."""
 
     def mask(self, frame: Array, box: Array) -> Array:
-        """The target's pixels in the frame of the last step. Asking never changes the boxes that follow."""
+        """The target's pixels in this box. It needs no step first, and never changes the boxes that follow."""
 
 
 class Config(Protocol):

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from da_tracker.algorithms.contract import FOUND_ABOVE
 from da_tracker.geometry import Array, box_around, centre_of, overlap
 
 AGREEMENT = 0.2
@@ -27,7 +28,7 @@ def blend(forward: Array, backward: Array) -> Array:
     behind = np.sqrt(way) * (STRAY_WEIGHT + agreement[0]) * (backward[:, 4] + 1e-9)
     share = np.where(agreement > AGREEMENT, behind / (ahead + behind), behind > ahead)
     mixed = forward + share[:, None] * (backward - forward)
-    score, found = mixed[:, 4], mixed[:, 4] > 0.5
+    score, found = mixed[:, 4], mixed[:, 4] > FOUND_ABOVE
     centres = np.array([np.interp(way, way[found], axis) for axis in centre_of(mixed[found, :4]).T]).T
     sizes = np.log(mixed[:, 2:4])
     steady = sizes[0] + way[:, None] * (sizes[-1] - sizes[0])

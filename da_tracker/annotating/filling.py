@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from da_tracker import presets
+from da_tracker.algorithms.contract import FOUND_ABOVE
 from da_tracker.annotating.keyframe_files import read_keyframes
 from da_tracker.annotating.keyframes import Keyframe, checked
 from da_tracker.annotating.outlining import Outliner
@@ -111,4 +112,4 @@ class Tracks:
                 for row in rows_of(stretch)[max(first - stretch.first, 0) :]:
                     x, y, w, h, score, _ = row.tolist()
                     box = box if np.isnan(x) else (x, y, w, h)
-                    yield Result(box, score, score > 0.5, None)
+                    yield Result(box, score, score > FOUND_ABOVE, None)

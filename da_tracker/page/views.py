@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
+from da_tracker.algorithms.contract import FOUND_ABOVE
 from da_tracker.geometry import Array
 from da_tracker.page.project import Project
 
@@ -56,7 +57,7 @@ def boxes_in(project: Project, number: int) -> list[dict[str, Any]]:
             if stretch.before.box:
                 boxes.append({"id": target, "box": stretch.before.box, "found": True})
         elif (rows := project.rows.get(stretch)) is not None and not np.isnan((row := rows[number - stretch.first])[0]):
-            boxes.append({"id": target, "box": row[:4].tolist(), "found": bool(row[4] > 0.5)})
+            boxes.append({"id": target, "box": row[:4].tolist(), "found": bool(row[4] > FOUND_ABOVE)})
     return boxes
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from da_tracker import presets
+from da_tracker.algorithms.contract import FOUND_ABOVE
 from da_tracker.geometry import Array
 from da_tracker.toolkits.opencv import from_bgr
 from da_tracker.tracker import Result, Tracker
@@ -15,7 +16,7 @@ class Parameters:
         self.arguments = {"name": name, **options}
         self.visualization = False
         self.debug = 0
-        self.object_presence_score_threshold = 0.5  # where `found` turns true
+        self.object_presence_score_threshold = FOUND_ABOVE
         self.vot_anno_conversion_type = "preserve_area"  # how its VOT runner makes a box of a polygon
 
     def get(self, name: str, default: Any = None) -> Any:

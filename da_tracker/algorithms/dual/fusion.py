@@ -17,6 +17,9 @@ _MATCH_QUALITY, _MATCH_WEIGHT = (0.615, 0.81), (0.15, 0.8)
 _TELLING_CONTRAST = 0.2, 0.6
 _RIGID_DAMPING, _RIGID_SHRINK_DAMPING = 0.4, 0.5
 """A rigid target changes shape slowly, and its sudden shrinking is mostly occlusion."""
+_HIDDEN_SHRINK_DAMPING = 0.8
+_TELLING_LEAK = 0.1, 0.4
+"""The more of a mask looks like what lay outside the first box, the less it may enlarge the box."""
 _MASK_WEIGHT = (0.3, 0.9)
 """For a part, and for a whole object."""
 _MASK_REACH = (0.1, 0.6)
@@ -40,10 +43,10 @@ def fuse(
         reach = np.interp(segment.wholeness, (0, 1), _MASK_REACH) * np.tile(np.maximum(visible[2:], whole_size), 2)
         change = edges_of(segment.box).clip(edges_of(visible) - reach, edges_of(visible) + reach) - edges
         change *= legibility * segment.trust * np.interp(segment.wholeness, (0, 1), _MASK_WEIGHT)
-        change *= 1 - ramp(seen.leak, *(0.1, 0.4)) * (change * _OUTWARD > 0)
+        change *= 1 - ramp(seen.leak, *_TELLING_LEAK) * (change * _OUTWARD > 0)
         edges = edges + _cautious(change, _RIGID_SHRINK_DAMPING * rigidity)
         followed = followed + (edges - followed) * _FEEDBACK * segment.wholeness**2
-    return box_between(start + _cautious(followed - start, 0.8 * hidden)), box_between(edges)
+    return box_between(start + _cautious(followed - start, _HIDDEN_SHRINK_DAMPING * hidden)), box_between(edges)
 
 
 def _cautious(change: Array, damping: float) -> Array:

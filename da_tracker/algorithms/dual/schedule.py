@@ -8,7 +8,9 @@ import numpy as np
 from da_tracker.algorithms.dual.locator import FAINT, MIDDLING, WEAK
 from da_tracker.algorithms.dual.verdict import State
 
-Event = Literal["verification", "template", "filters", "appearance", "suspicion", "doubt", "break", "leap", "guess"]
+Event = Literal[
+    "verification", "template", "filters", "scale", "appearance", "suspicion", "doubt", "break", "leap", "guess"
+]
 """A doubt is a frame that is not plainly tracked. A break is a loss or a far leap. A guess is an unconfirmed place."""
 
 STILL_FRAME = 0.4

@@ -31,10 +31,11 @@ if TYPE_CHECKING:
     from da_tracker.algorithms.dual.config import DualConfig
 
 _SURE = 0.9
-_SCALE_GAP = 2
 _DOUBT_DECAY = 0.5
 _SMALLEST_VIEW = 0.6
 """The segmenter is shown at least this much of the target's whole size, so that a sliver can grow back."""
+_SCALE_GAP = 2
+"""Frames between two estimates of the scale, which changes far more slowly than the place."""
 _SCALE_RATE, _VERIFIED_SCALE_RATE = 0.025, 0.075
 _FRESH_RATE, _GIVEN_RATE = 0.2, 0.3
 """For the filters, when the target is found anew and when its box is given."""
@@ -118,8 +119,10 @@ class DualTarget:
         found = self.track.verdict.found
         peak = self.locator.locate(frame, expected, self.track.box if found else None)
         box = box_around(peak.centre, self.track.box[2:])
-        scale = self.scale.estimate(frame, box) if found and peak.strength > WEAK and self.schedule.every(_SCALE_GAP, "scale") else None
-        return scale.box if scale else box, peak, scale
+        if found and peak.strength > WEAK and self.schedule.every(_SCALE_GAP, "scale"):
+            scale = self.scale.estimate(frame, box)
+            return scale.box, peak, scale
+        return box, peak, None
 
     def _move(self, best: Hypothesis, expected: Array) -> None:
         """Carry the track, its motion and the schedule on to this frame."""

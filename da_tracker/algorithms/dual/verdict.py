@@ -4,6 +4,8 @@ import enum
 import math
 from dataclasses import dataclass
 
+from da_tracker.algorithms.contract import FOUND_ABOVE
+
 # The score is a logistic model. Its weights are round numbers near a logistic regression's on the development set.
 _USUAL_ODDS = 4.2
 _STRENGTH_WEIGHT, _CONTRAST_WEIGHT, _IDENTITY_WEIGHT, _COLOUR_WEIGHT = 2.5, 4.0, 2.0, 2.5
@@ -74,7 +76,7 @@ def judge(evidence: Evidence) -> Verdict:
         - evidence.doubt * (_DOUBT_WEIGHT + _STRANGER_WEIGHT * max(RECOGNISED - evidence.identity, 0))
     )
     score = (1 + math.tanh(odds / 2)) / 2
-    if score <= 0.5:
+    if score <= FOUND_ABOVE:
         return Verdict(State.UNCERTAIN if score > _HOPELESS else State.LOST, score)
     clarity = (evidence.strength + evidence.contrast / USUAL_MATCH) / 2
     hidden = evidence.visibility < _MOSTLY_VISIBLE and clarity < _CLEAR_VIEW

@@ -13,6 +13,7 @@ import numpy as np
 from runs import sequences_in
 
 from da_tracker import Tracker
+from da_tracker.algorithms.contract import FOUND_ABOVE
 from da_tracker.evaluation.entrants import follow
 from da_tracker.geometry import Array, filled, overlap, scaled, size_of
 
@@ -53,7 +54,7 @@ def main() -> None:
             continue
         frames, returned = make_clip(list(islice(sequence.frames(), length)), truth, np.random.default_rng(0))
         run = follow(tracker, frames, truth[0])
-        boxes, found = run.boxes, run.scores > 0.5
+        boxes, found = run.boxes, run.scores > FOUND_ABOVE
         while_tracked += list(found[:SEEN][overlap(boxes[:SEEN], truth[:SEEN]) > 0.5])
         while_gone += list(found[SEEN:-BACK])
         held.append((found[-BACK:] & (overlap(boxes[-BACK:], returned) > 0.4))[:DEADLINE].any())

@@ -38,6 +38,16 @@ def test_follows_the_target_with_masks(name, clip):
     assert np.mean([mask_overlap(result.mask, mask) for result, mask in zip(results, masks, strict=True)]) > 0.6
 
 
+def test_outlining_a_known_box_gives_its_mask_and_leaves_the_track_alone(name, clip):
+    frames, boxes, masks = clip
+    tracker = Tracker(name, masks=True)
+    tracker.init(frames[0], boxes[0])
+    outlined = tracker.outline(frames[20], boxes[20])
+    assert outlined.box == tuple(boxes[20])
+    assert mask_overlap(outlined.mask, masks[20]) > 0.6
+    assert tracker.update(frames[1]) == tuple(Tracker(name).track(frames[:2], boxes[0])[0][1])
+
+
 def test_a_second_init_repeats_the_run_whatever_the_masks_setting(name, clip):
     frames, boxes, _ = clip
     tracker = Tracker(name)

@@ -14,6 +14,7 @@ from da_tracker import Tracker
 from da_tracker.algorithms.dual.correlation import CorrelationFilter, FilterConfig
 from da_tracker.algorithms.dual.extent import fit_edges
 from da_tracker.algorithms.dual.motion import Motion
+from da_tracker.algorithms.dual.schedule import Schedule
 from da_tracker.algorithms.dual.template import Template
 from da_tracker.geometry import Crop, bounds_of, box_around, centre_of, overlap
 from da_tracker.networks.catalogue import HISTOGRAMS
@@ -89,6 +90,16 @@ def test_a_target_that_vanishes_is_missed_and_then_found_elsewhere(name):
     result = [tracker.step(frame) for frame in frames[65:]][-1]
     assert result.found
     assert overlap(np.array(result.box), boxes[-1]) > 0.6
+
+
+def test_the_search_slows_down_for_a_target_that_stays_away_but_never_stops():
+    schedule, searched = Schedule(5, 0.4, 0.16, 2), []
+    for frames_lost in range(1, 301):
+        schedule.tick(1, frames_lost)
+        searched.append(schedule.grants_search(found=False, busy=False))
+        schedule.charge(searched[-1])
+    assert all(searched[:30])
+    assert 0.1 < np.mean(searched[-100:]) < 0.25
 
 
 def test_the_box_follows_the_aspect_ratio(clip):

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from da_tracker.toolkits.opencv import OpenCVTracker
     from da_tracker.tracker import Result, Tracker
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Keyframe",
     "OpenCVTracker",

@@ -20,7 +20,6 @@ from da_tracker.geometry import Crop, centre_of, overlap
 from da_tracker.networks import catalogue
 from da_tracker.networks.catalogue import RESNET
 from da_tracker.runtime import batching, graphs, weights
-from da_tracker.runtime.blueprint import Blueprint
 from da_tracker.runtime.loading import Runtime
 
 SAM = catalogue.Sam(10, depth=10)
@@ -52,7 +51,7 @@ def patches_of(clip, pixels):
 
 
 @pytest.mark.parametrize(
-    "blueprint", [*Tracker("fast").config.networks(masks=False), Blueprint("stages", RESNET)], ids=repr
+    "blueprint", [*Tracker("fast").config.networks(masks=False), catalogue.stages(RESNET)], ids=repr
 )
 def test_an_exported_network_equals_the_torch_one(blueprint, clip):
     alike(blueprint, patches_of(clip, blueprint.inputs[0][0] if blueprint.inputs else 112))
@@ -120,12 +119,13 @@ def test_cuda_agrees_with_the_cpu(name, clip):
     assert np.abs(cpu - cuda).max() < 6
 
 
-def test_a_warm_start_opens_no_connection_and_needs_no_torch():
-    Tracker()
+@pytest.mark.parametrize("name", ["balanced", "da", "cavt"])
+def test_a_warm_start_opens_no_connection_and_needs_no_torch(name):
+    Tracker(name)
     python(
         "import os, sys; seen = [];"
         "sys.addaudithook(lambda event, _: event.startswith('socket.') and seen.append(event));"
-        + TRACK.format("balanced")
+        + TRACK.format(name)
         + "assert not {'socket.connect', 'socket.getaddrinfo', 'socket.sendto'} & set(seen), seen;"
         "assert os.environ['ORT_DISABLE_TELEMETRY'] == '1'; assert 'torch' not in sys.modules"
     )
@@ -180,14 +180,15 @@ def test_only_segmentation_needs_the_model_that_was_trained_on_video():
 
 
 def test_a_moved_bundle_tracks_in_the_small_install(cli, tmp_path):
-    assert cli("bundle", tmp_path / "made").returncode == 0
+    names = "balanced", "da", "cnn-svm"
+    assert all(cli("bundle", tmp_path / "made", "--tracker", name).returncode == 0 for name in names)
     bundle, site = (tmp_path / "made").rename(tmp_path / "moved"), tmp_path / "site"
     site.mkdir()
     for package in map(distribution, SMALL_INSTALL):
         for top in {file.parts[0] for file in package.files} - {"..", "__pycache__"}:
             (site / top).symlink_to(package.locate_file(top))
     shutil.copytree(ROOT / "da_tracker", site / "da_tracker")
-    code = TRACK.format("balanced") + "import importlib.util as u; assert not u.find_spec('torch');"
+    code = "".join(map(TRACK.format, names)) + "import importlib.util as u; assert not u.find_spec('torch');"
     environment = {"PYTHONPATH": str(site), "DA_TRACKER_WEIGHTS": str(bundle), "HOME": str(tmp_path)}
     subprocess.run([sys.executable, "-S", "-c", code], env=environment, cwd=tmp_path, check=True)
     with pytest.raises(TrackerError, match="has no intact pyramid network"):
@@ -231,7 +232,7 @@ def test_vgg_m_from_a_file_in_matconvnets_layout(clip, tmp_path, monkeypatch):
     )
 
     patch = clip[0][0][:32, :32].copy()
-    first_stage = Runtime("cpu", str(path)).module(Blueprint("stages", "imagenet-vgg-m")).layers[:4]
+    first_stage = Runtime("cpu", str(path)).module(catalogue.stages("imagenet-vgg-m")).layers[:4]
     filters, bias = layers[0, 0]["weights"][0]
     response = (np.einsum("hwi,hwio->o", patch[5:12, 9:16] - mean, filters) + bias[:, 0]).clip(0)
     expected = response / (2 + 1e-4 * np.convolve(response**2, np.ones(5), "same")) ** 0.75

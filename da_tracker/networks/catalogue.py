@@ -15,6 +15,7 @@ PINNED = {
 """The publisher on the Hugging Face hub, and the commit."""
 
 DINO_STRIDE, SAM_STRIDE = 14, 16
+_STAGES_STRIDE, _STAGES_MOST_CHANNELS = 8, 512
 HISTOGRAMS = Blueprint("histograms", brief=True)
 
 
@@ -25,6 +26,16 @@ def pyramid(pixels: int) -> Blueprint:
 def tokens(cells: int, depth: int) -> Blueprint:
     patch = DINO_STRIDE * cells, DINO_STRIDE * cells, 3
     return Blueprint("tokens", DINO, (("cells", cells), ("depth", depth)), (patch,), int8=True, paired=True)
+
+
+def stages(backbone: str) -> Blueprint:
+    return Blueprint("stages", backbone, int8=backbone.startswith("resnet"))  # the others are untested in 8 bits
+
+
+def saliency(backbone: str, cells: int) -> Blueprint:
+    pixels = _STAGES_STRIDE * cells
+    inputs = (pixels, pixels, 3), (cells, cells, _STAGES_MOST_CHANNELS)
+    return Blueprint("saliency", backbone, (("pixels", pixels),), inputs)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Any
 import timm
 import torch
 from safetensors.torch import load_file
+from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 
 from da_tracker.errors import TrackerError
@@ -22,7 +23,10 @@ def pretrained(model: str, path: Path) -> Any:
 class Standardise(nn.Module):
     """Patches (N, H, W, 3) to ImageNet's standardised (N, 3, H, W)."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.mean = nn.Parameter(255 * torch.tensor(IMAGENET_DEFAULT_MEAN).view(3, 1, 1))
+        self.gain = nn.Parameter(1 / (255 * torch.tensor(IMAGENET_DEFAULT_STD).view(3, 1, 1)))
+
     def forward(self, patches: Tensor) -> Tensor:
-        mean = torch.tensor([123.675, 116.28, 103.53], device=patches.device).view(3, 1, 1)
-        deviation = torch.tensor([58.395, 57.12, 57.375], device=patches.device).view(3, 1, 1)
-        return (patches.permute(0, 3, 1, 2).float() - mean) * (1 / deviation)
+        return (patches.permute(0, 3, 1, 2).float() - self.mean) * self.gain

@@ -1,16 +1,12 @@
 """Adaptive RoIAlign over one feature map that all boxes share."""
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn import functional
+from scipy.sparse import csr_array
 
-from da_tracker.geometry import Array, Crop, box_around, centre_of
+from da_tracker.geometry import Array, Crop, cell_centres, centre_of
 
 STRIDE = 8
-_INNER = 0.9
-"""Only this share of a box's sides is pooled, because each cell sees well beyond its own pixels."""
-_CHUNK = 256
+INNER = 0.9
 
 
 def crop_around(box: Array, target_pixels: int, reach: float) -> Crop:
@@ -22,43 +18,47 @@ def crop_around(box: Array, target_pixels: int, reach: float) -> Crop:
 class RoiMap:
     """The features (S, S, C) of a crop. Cell i is centred on the crop's pixel 8i.
 
-    Adaptive RoIAlign widens the bilinear kernel to a bin's size. All boxes of a pass are close to `target_pixels`,
+    A RoI is a grid of `bins` a side over the middle `INNER` of a box, as a cell sees well beyond its own pixels.
+    Adaptive RoIAlign widens the bilinear kernel to a bin's size. All boxes of a pass are close to `box_size`,
     so the map is smoothed once for that size, and each bin is then one bilinear sample.
     """
 
-    def __init__(self, crop: Crop, features: Tensor, target_pixels: int, bins: int = 7) -> None:
-        self.crop, self.bins = crop, bins
+    def __init__(self, crop: Crop, features: Array, box_size: Array, bins: int) -> None:
+        self.crop, self.places = crop, 0.5 + INNER * cell_centres(bins)
         self.side, _, channels = features.shape
-        if (spill := min(1 - bins * STRIDE / (_INNER * target_pixels), 0.5) / 2) > 0:
-            tent = features.new_tensor([spill, 1 - 2 * spill, spill])
-            kernel = torch.outer(tent, tent).expand(channels, 1, 3, 3)
-            features = functional.conv2d(features.permute(2, 0, 1), kernel, padding=1, groups=channels).permute(1, 2, 0)
-        self.cells = features.reshape(-1, channels).contiguous()
+        bin_cells = INNER * box_size / crop.size * self.side / bins
+        self.across, self.down = (_tent(self.side, width) for width in bin_cells)
+        self.cells = self._smoothed(features).reshape(-1, channels)
 
-    def pool(self, boxes: Array) -> Tensor:
-        """The samples, max-pooled 3x3 with stride 2: (N, 3, 3, C) from 7 bins."""
-        pooled = []
-        for first in range(0, len(boxes), _CHUNK):
-            x = self.sample(boxes[first : first + _CHUNK])
-            x = torch.maximum(torch.maximum(x[:, :-2:2], x[:, 1:-1:2]), x[:, 2::2])
-            pooled.append(torch.maximum(torch.maximum(x[:, :, :-2:2], x[:, :, 1:-1:2]), x[:, :, 2::2]))
-        return torch.cat(pooled)
-
-    def sample(self, boxes: Array) -> Tensor:
+    def sample(self, boxes: Array) -> Array:
         """(N, bins, bins, C) for boxes in the frame."""
-        boxes = self.crop.to_patch(box_around(centre_of(boxes), _INNER * boxes[:, 2:]))
-        (columns, across), (rows, down) = self._taps(boxes[:, 0], boxes[:, 2]), self._taps(boxes[:, 1], boxes[:, 3])
-        # With the boxes on the last axis these products are long vector operations.
-        index = (rows * self.side)[:, None, :, None] + columns[None, :, None, :]
-        weight = down[:, None, :, None] * across[None, :, None, :]
-        bags = [torch.from_numpy(a).to(self.cells.device).movedim(-1, 0).reshape(-1, 4) for a in (index, weight)]
-        x = functional.embedding_bag(bags[0], self.cells, per_sample_weights=bags[1], mode="sum")
-        return x.view(len(boxes), self.bins, self.bins, -1)
+        return (self._bilinear(boxes) @ self.cells).reshape(len(boxes), len(self.places), len(self.places), -1)
 
-    def _taps(self, start: Array, length: Array) -> tuple[Array, Array]:
-        """The two cells beside each bin's centre along one axis, and their weights: (bins, 2, N) each."""
-        centres = start + length * (np.arange(self.bins)[:, None] + 0.5) / self.bins
+    def spread(self, boxes: Array, values: Array) -> Array:
+        """`sample` run backwards: values (N, bins, bins, C) to a map (S, S, C)."""
+        cells = self._bilinear(boxes).T @ values.reshape(-1, values.shape[-1])
+        return self._smoothed(cells.reshape(self.side, self.side, -1))  # the tents are symmetric
+
+    def _smoothed(self, features: Array) -> Array:
+        return self.across @ (self.down @ features.reshape(self.side, -1)).reshape(features.shape)
+
+    def _bilinear(self, boxes: Array) -> csr_array:
+        """A row for each bin of each box, with the weights of the four cells around the bin's centre."""
+        inside = self.crop.to_patch(boxes).T
+        centres = inside[:2, None] + inside[2:, None] * self.places[:, None]
         place = ((centres - 0.5) / STRIDE).clip(0, self.side - 1.001)
         low = place.astype(np.int32)
         fraction = (place - low).astype(np.float32)
-        return np.stack([low, low + 1], axis=1), np.stack([1 - fraction, fraction], axis=1)
+        (columns, rows), (across, down) = np.stack([low, low + 1], 2), np.stack([1 - fraction, fraction], 2)
+        # With the boxes on the last axis these products are long vector operations.
+        index = ((rows * self.side)[:, None, :, None] + columns[None, :, None, :]).reshape(-1, len(boxes)).T.ravel()
+        weight = (down[:, None, :, None] * across[None, :, None, :]).reshape(-1, len(boxes)).T.ravel()
+        starts = np.arange(0, len(index) + 1, 4, dtype=np.int32)
+        return csr_array((weight, index, starts), shape=(len(starts) - 1, len(self.cells)))
+
+
+def _tent(side: int, bin_cells: float) -> Array:
+    """The matrix that smooths one axis by a triangle as wide as a bin. It changes nothing for a bin within a cell."""
+    reach, cells = max(float(bin_cells), 1), np.arange(side, dtype=np.float32)
+    weights = np.maximum(reach - np.abs(cells - cells[:, None]), 0)
+    return weights / weights[side // 2].sum()

@@ -11,6 +11,7 @@ from da_tracker.runtime.loading import Network
 
 STEPS, STEP = 13, 1.04
 _RIDGE = 0.01
+_FOLLOWED_RATE, _GIVEN_RATE = 0.005, 0.5
 _CELLS, _CELL_PIXELS = 7, 4
 _FINE = 8
 _OFFSETS = np.arange(STEPS) - STEPS // 2
@@ -40,6 +41,15 @@ class ScaleFilter:
         self.pixels = int(width), int(height)
         self.numerator = self.denominator = np.zeros(1, np.float32)
         self.learn(self.sample(frame, box), rate=1.0)
+
+    def follow(self, frame: Array, box: Array) -> Array:
+        """The box at the scale that fits best, which is then learned."""
+        scaled = self.estimate(frame, box)
+        self.learn(scaled, _FOLLOWED_RATE)
+        return scaled.box
+
+    def correct(self, frame: Array, box: Array) -> None:
+        self.learn(self.sample(frame, box), _GIVEN_RATE)
 
     def estimate(self, frame: Array, box: Array) -> ScaleSample:
         """The scale that fits best."""

@@ -4,7 +4,6 @@ import cv2
 import numpy as np
 from scipy import fft
 from scipy.spatial.distance import cdist
-from skimage.segmentation import slic
 
 from da_tracker.geometry import Array, Crop, cell_centres, centre_of, filled
 
@@ -18,6 +17,8 @@ _PATCH = 8
 
 def target_mask(frame: Array, box: Array) -> Array:
     """A frame-sized mask of the target, within the box. Where nothing tells them apart, it is the whole box."""
+    from skimage.segmentation import slic  # slow to import, and absent from the small install
+
     crop = Crop(centre_of(box), CONTEXT * box[2:], _PIXELS)
     lab = cv2.cvtColor(crop.cut(frame).astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
     segments = slic(lab, SUPERPIXELS, compactness=0.08, max_num_iter=5, convert2lab=False, start_label=0)
@@ -38,10 +39,10 @@ def label_superpixels(lab: Array, segments: Array) -> Array:
     pure[np.flatnonzero(core)[np.argsort(core_likelihood(lab[..., 0], places[core]))[:OUTLIERS]]] = False  # Eq. 4
 
     neighbours, difference = _adjacency(segments), cdist(colours, colours)
-    # Eq. 6, with Z such that the weights of a superpixel's look-alikes average 1.
     limit = ALPHA_TARGET * difference[:, ~background].max(1, keepdims=True)
     alike = (difference <= limit) & ~background
-    weight = np.exp(-cdist(places, places, "sqeuclidean") / CORE**2) * np.where(pure, 1, _central(places))
+    weight = threshold_weights(places, ~pure & ~background)
+    # Z is such that the weights of a superpixel's look-alikes average 1.
     weight /= (weight * alike).sum(1, keepdims=True).clip(1e-9) / alike.sum(1, keepdims=True).clip(1)
     target_edges = grow(pure, neighbours, (difference <= limit * weight) & ~background, TARGET_HOPS)  # Eq. 5
     limit = ALPHA_BACKGROUND * difference[:, ~pure].max(1, keepdims=True)
@@ -58,7 +59,14 @@ def core_likelihood(intensity: Array, places: Array) -> Array:
     patches = patches - patches.mean()
     spectra = fft.rfft2(patches / (np.linalg.norm(patches, axis=(1, 2), keepdims=True) + 1e-6))
     peaks = fft.irfft2(spectra[:, None] * spectra.conj()).max(axis=(2, 3))
-    return (peaks + 1).sum(1) * _central(places)
+    return peaks.sum(1) * _central(places)
+
+
+def threshold_weights(places: Array, undecided: Array) -> Array:
+    """Eq. 6 for each seed (rows) and superpixel. An undecided one has a second term, from the nearest corner."""
+    from_corner = ((np.abs(places) - 0.5 / CORE) ** 2).sum(1)
+    boundary = np.exp(-from_corner / (places[undecided].var(0).sum() + 1e-9))
+    return np.exp(-cdist(places, places, "sqeuclidean") / CORE**2) * np.where(undecided, boundary, 1)
 
 
 def grow(seeds: Array, neighbours: Array, allowed: Array, hops: int) -> Array:

@@ -19,13 +19,11 @@ class Blueprint:
     Without them, the network takes a batch of patches of any size.
     """
     int8: bool = False
-    """Run its matrix products in 8 bits on the CPU."""
+    """Run its matrix products in 8 bits on the CPU, or its convolutions if the module has a `calibration()`."""
     brief: bool = False
     """A pass takes about a millisecond. Waking other threads would cost as much as they save."""
     paired: bool = False
     """It runs now on all the cores, and now on one beside other work."""
-    gradients: bool = False
-    """It is needed as a torch module, to back-propagate through."""
 
     @property
     def name(self) -> str:

@@ -43,12 +43,14 @@ class Runtime:
         """Export, in one go, whichever of these need it, and load them all."""
         with _loading:
             wanted = [one for one in dict.fromkeys(blueprints) if self.key(one) not in _loaded]
-            exported = [one for one in wanted if not (self.uses_torch or one.gradients)]
+            exported = [] if self.uses_torch else wanted
             for blueprint, path in zip(exported, graphs.locate(exported, self.weights), strict=True):
                 for count in {_threads_for(blueprint), *[1] * blueprint.paired}:
                     _loaded[self, blueprint, count] = _onnx_pass(blueprint, path, count)
             for blueprint in set(wanted) - set(exported):
-                _loaded[self.key(blueprint)] = _torch_pass(self.module(blueprint), self.device)
+                from da_tracker.runtime.torch_pass import torch_pass
+
+                _loaded[self.key(blueprint)] = torch_pass(self.module(blueprint), self.device)
 
     def key(self, blueprint: Blueprint) -> object:
         """An ONNX Runtime session has a fixed number of threads, so there is one for each number in use."""
@@ -58,7 +60,7 @@ class Runtime:
         return Network(self, blueprint)
 
     def module(self, blueprint: Blueprint) -> "torch.nn.Module":
-        """The network as a torch module, for gradients."""
+        """The network as a torch module."""
         with _loading:
             if (self, blueprint, "module") not in _loaded:
                 from da_tracker.runtime.building import build
@@ -88,18 +90,6 @@ class Network:
 
 def _threads_for(blueprint: Blueprint) -> int:
     return 1 if blueprint.brief or batching.shares_the_cores() else threads.thread_count()
-
-
-def _torch_pass(module: "torch.nn.Module", device: str) -> batching.Pass:
-    import torch
-
-    def run(*inputs: Array) -> list[Array]:
-        with torch.inference_mode():
-            return [
-                output.float().cpu().numpy() for output in module(*(torch.tensor(x, device=device) for x in inputs))
-            ]
-
-    return run
 
 
 def _onnx_pass(blueprint: Blueprint, path: Path, thread_count: int) -> batching.Pass:

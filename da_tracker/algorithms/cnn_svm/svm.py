@@ -17,10 +17,11 @@ class OnlineSvm:
     """
 
     def __init__(self, dimensions: int, budget: int, cost: float) -> None:
-        self.budget, self.cost = budget, cost
-        self.vectors = np.zeros((0, dimensions + 1), np.float32)  # each multiplied by its label
-        self.gram = np.zeros((0, 0), np.float32)
-        self.multipliers = np.zeros(0, np.float32)
+        self.cost, self.updates = cost, 0
+        self.vectors = np.zeros((budget, dimensions + 1), np.float32)  # each multiplied by its label
+        self.gram = np.zeros((budget, budget), np.float32)
+        self.multipliers = np.zeros(budget, np.float32)
+        self.added_at = np.zeros(budget, int)  # 0 for a place that is still empty
         self.solution = self.slow = self.weights = np.zeros(dimensions + 1, np.float32)
 
     def score(self, features: Array) -> Array:
@@ -33,18 +34,16 @@ class OnlineSvm:
         self.weights = self.solution + _SLOW_SHARE * (self.slow - self.solution)
 
     def _add(self, positives: Array, negatives: Array) -> None:
-        """Add the worst margin violators of each class, solve the dual again, and drop the weakest vectors."""
+        """The worst margin violators of each class replace the weakest vectors, and the dual is solved again."""
         new = np.concatenate([self._violators(positives, 1), self._violators(negatives, -1)])
         if not len(new):
             return
-        self.vectors = np.concatenate([self.vectors, new])
-        cross = self.vectors @ new.T
-        self.gram = np.c_[np.r_[self.gram, cross[: -len(new)].T], cross]
-        self._solve(np.r_[self.multipliers, np.zeros(len(new), np.float32)])
-        if len(self.vectors) > self.budget:
-            kept = np.sort(np.argsort(self.multipliers, kind="stable")[-self.budget :])  # of equals, the oldest go
-            self.vectors, self.gram = self.vectors[kept], self.gram[np.ix_(kept, kept)]
-            self._solve(self.multipliers[kept])
+        self.updates += 1
+        places = np.lexsort((self.added_at, self.multipliers))[: len(new)]  # of equals, the oldest go
+        self.vectors[places], self.multipliers[places], self.added_at[places] = new, 0, self.updates
+        self.gram[:, places] = cross = self.vectors @ new.T
+        self.gram[places] = cross.T
+        self._solve()
 
     def _violators(self, features: Array, label: int) -> Array:
         margins = label * _scores(features, self.solution)
@@ -52,10 +51,10 @@ class OnlineSvm:
         worst = worst[margins[worst] < 1]
         return label * np.c_[features[worst], np.full(len(worst), _BIAS_FEATURE, np.float32)]
 
-    def _solve(self, start: Array) -> None:
+    def _solve(self) -> None:
         """Accelerated projected gradient ascent on the dual."""
-        step = 1 / np.abs(self.gram).sum(1)
-        current = ahead = start
+        step = (self.added_at > 0) / (np.abs(self.gram).sum(1) + 1e-9)
+        current = ahead = self.multipliers
         for iteration in range(_ITERATIONS):
             previous, current = current, (ahead + step * (1 - self.gram @ ahead)).clip(0, self.cost)
             ahead = current + iteration / (iteration + 3) * (current - previous)

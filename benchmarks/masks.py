@@ -41,7 +41,7 @@ def main() -> None:
             for masks, run in runs.items():
                 seconds[name, masks] += run.seconds.sum()
             masks = (read_mask(io.BytesIO(png)) for png in runs[True].masks)
-            ious[name].append(np.mean(list(map(region_similarity, masks, truth))))
+            ious[name].append(np.mean(list(map(region_similarity, masks, truth, strict=True))))
     for name, values in ious.items():
         where = "first frames"
         if name in arguments.trackers:

@@ -35,7 +35,7 @@ def make_clip(frames: list[Array], truth: Array, random: np.random.Generator) ->
     low, high = truth[-BACK:, :2].min(0), (truth[-BACK:, :2] + truth[-BACK:, 2:]).max(0)
     shift = ((low + size * random.uniform(1 / 3, 2 / 3, 2)) % size).clip(0, np.maximum(size - (high - low), 0)) - low
     shift = shift.round().astype(int)
-    gone = map(painted_out, frames[SEEN:-BACK], truth[SEEN:-BACK])
+    gone = map(painted_out, frames[SEEN:-BACK], truth[SEEN:-BACK], strict=True)
     back = [np.roll(frame, shift, axis=(1, 0)) for frame in frames[-BACK:]]
     return [*frames[:SEEN], *gone, *back], truth[-BACK:] + np.r_[shift, 0, 0]
 

@@ -33,7 +33,7 @@ def as_boxes(detections: Any) -> Array:
     corners = getattr(detections, "xyxy", None)
     try:
         boxes = np.array(detections if corners is None else corners.tolist(), dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         boxes = np.array(np.nan)
     if not np.isfinite(boxes).all() or (boxes.size and (boxes.ndim != 2 or boxes.shape[1] != 4)):
         raise TrackerError("detections must be rows of four finite numbers x, y, w, h, or supervision.Detections")

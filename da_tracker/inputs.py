@@ -57,7 +57,7 @@ def as_point(region: Any, frame: Array) -> Array | None:
     """x, y within the frame, or None for a region of any other form."""
     try:
         point = np.array(region, dtype=float) if len(region) == 2 else None
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
     if point is None or point.shape != (2,):
         return None
@@ -72,7 +72,7 @@ def as_region(region: Any, frame: Array) -> tuple[Array, Array | None]:
     """The box, and the mask if there is one, of x, y, w, h, of a polygon's corners or of a frame-sized mask."""
     try:
         values = np.array(region, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise TrackerError(f"the box must be four numbers x, y, w, h, not {_brief(region)}") from None
     if not np.isfinite(values).all():
         raise TrackerError(f"the box must be finite, not {_brief(values.tolist())}")

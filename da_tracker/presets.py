@@ -20,7 +20,7 @@ _HOMES = {
 NAMES = tuple(_HOMES)
 
 
-def config_of(name: str) -> "Config":
+def config_of(name: str) -> Config:
     """Imports only the algorithm that is asked for: the papers' trackers need torch, the others do not."""
     if name not in _HOMES:
         raise unknown("tracker", name, NAMES)

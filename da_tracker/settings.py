@@ -4,23 +4,20 @@ import dataclasses
 import numbers
 import typing
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from da_tracker import presets
 from da_tracker.errors import TrackerError, unknown
 
-Config = TypeVar("Config")
-Number = TypeVar("Number", int, float)
-
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
 
-def within(default: Number, low: float, high: float) -> Number:
+def within[Number: (int, float)](default: Number, low: float, high: float) -> Number:
     """A dataclass field with inclusive limits."""
     return dataclasses.field(default=default, metadata={"limits": (low, high)})
 
 
-def changed(config: Config, settings: Mapping[str, object]) -> Config:
+def changed[Config](config: Config, settings: Mapping[str, object]) -> Config:
     """A copy of the dataclass `config`. Values may be text, as they come from a command line."""
     fields = {field.name: field for field in dataclasses.fields(typing.cast(Any, config))}
     for name in settings:

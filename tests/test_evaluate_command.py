@@ -203,7 +203,7 @@ def test_davis_layout_gets_j_and_f(cli, clip, tmp_path):
     assert "DAVIS: 1 of 2 sequences" in run.stdout
     figures = report(tmp_path / "out")["trackers"]["da_tracker_fast-masks"]
     stored = [np.asarray(Image.open(path)) for path in sorted(tmp_path.glob("out/results/*/*/masks/ball_2/*"))]
-    assert figures["j"] == pytest.approx(np.mean(list(map(mask_overlap, stored[1:4], clip[2][1:4]))))
+    assert figures["j"] == pytest.approx(np.mean(list(map(mask_overlap, stored[1:4], clip[2][1:4], strict=True))))
     assert figures["j_and_f"] == pytest.approx((figures["j"] + figures["f"]) / 2)
     assert figures["j"] > 0.6
 

@@ -20,7 +20,7 @@ from da_tracker.tracker import Result, Tracker
 from da_tracker.video.frames import Frame, Moment, Source
 from da_tracker.video.sources import open_source
 
-Steps = Generator[tuple[Frame, dict[int, Result]], None, None]
+Steps = Generator[tuple[Frame, dict[int, Result]]]
 
 
 def track_keyframes(
@@ -50,7 +50,7 @@ class Tracks:
         self.source, self.picture, self.length = source, source.picture(), source.count()
         self._set(keyframes)
 
-    def changed(self, keyframes: Iterable[Keyframe]) -> "Tracks":
+    def changed(self, keyframes: Iterable[Keyframe]) -> Tracks:
         tracks = copy(self)
         tracks._set(keyframes)
         return tracks

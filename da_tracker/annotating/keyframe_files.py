@@ -89,7 +89,7 @@ def _of_cvat(path: Path) -> Iterator[Keyframe]:
                 if angle := float(shape.get("rotation", 0)):
                     x, y, w, h = box
                     box = polygon_bounds(cv2.boxPoints(((x + w / 2, y + h / 2), (w, h), angle)))
-            except (KeyError, ValueError):
+            except KeyError, ValueError:
                 raise TrackerError(f"{origin}: a box needs the numbers frame, xtl, ytl, xbr and ybr") from None
             outside = shape.get("outside") == "1"
             yield Keyframe(frame, target, None if outside else _box(box), track.get("label", ""), origin)

@@ -4,7 +4,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -15,8 +15,6 @@ from da_tracker.evaluation.sequences import Sequence
 from da_tracker.geometry import Array
 from da_tracker.tracker import Result, Tracker
 
-Picture = TypeVar("Picture")
-Answer = TypeVar("Answer")
 UNSEEDED = "fast", "balanced", "accurate"
 """The presets that draw no random numbers."""
 
@@ -84,7 +82,7 @@ def follow(tracker: Stepper, frames: Iterable[Array], region: Array) -> Run:
     return Run(table[:, :4], table[:, 4], table[:, 5], masks)
 
 
-def timed(
+def timed[Picture, Answer](
     pictures: Iterable[Picture], start: Callable[[Picture], Answer], step: Callable[[Picture], Answer]
 ) -> Iterator[tuple[Answer, float]]:
     """Each frame's answer and seconds, without the time to decode it."""

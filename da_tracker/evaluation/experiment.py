@@ -98,6 +98,6 @@ def _track(job: Job) -> Run:
 def _holds(folder: ResultFolder, sequence: Sequence, origin: dict[str, Any], length: int) -> bool:
     try:
         run = folder.load(sequence) if folder.origin(sequence.name) == origin else None
-    except (TrackerError, OSError):
+    except TrackerError, OSError:
         return False
     return run is not None and run.seconds is not None and len(run.boxes) == len(run.seconds) >= length

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 
@@ -76,7 +77,8 @@ def score_as_lasot(boxes: Array, truth: Array, hidden: Array) -> Score:
 
 def mean_score(scores: Sequence[Score]) -> Score:
     """Sequences weigh equally."""
-    return Score(*(np.mean([getattr(score, field.name) for score in scores], axis=0) for field in fields(Score)))
+    means: list[Any] = [np.mean([getattr(score, field.name) for score in scores], axis=0) for field in fields(Score)]
+    return Score(*means)
 
 
 def pooled_overlaps(boxes: Array, truth: Array, frame_size: tuple[int, int]) -> Array:

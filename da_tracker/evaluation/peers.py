@@ -110,7 +110,7 @@ class ClassPeer(Entrant):
     def _checked(self, answer: Any) -> Array:
         try:
             box = ABSENT if answer is None else np.array([float(value) for value in answer]).reshape(4)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise TrackerError(f"update must return x, y, w, h or None, not {str(answer)[:60]!r}") from None
         return box if np.isfinite(box).all() else ABSENT
 
@@ -180,7 +180,7 @@ def _keyword(assignment: str) -> tuple[str, Any]:
         raise TrackerError(f"setting {assignment!r} has no value: write name=value")
     try:
         return key, ast.literal_eval(text.capitalize() if text.lower() in ("true", "false") else text)
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         return key, os.path.abspath(path) if os.path.isfile(path := os.path.expanduser(text)) else text
 
 

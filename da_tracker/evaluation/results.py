@@ -82,7 +82,7 @@ class ResultFolder:
     def origin(self, name: str) -> dict[str, Any] | None:
         try:
             record = json.loads(self._record(name).read_bytes())
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return None
         return record if isinstance(record, dict) else None
 
@@ -90,7 +90,7 @@ class ResultFolder:
         folder = self._masks(sequence.name)
         return files_in(folder, {".png"}) if folder.is_dir() else []
 
-    def repetitions(self, sequences: list[Sequence]) -> list["ResultFolder"]:
+    def repetitions(self, sequences: list[Sequence]) -> list[ResultFolder]:
         """This folder once for each run that got10k has stored of all its sequences. Empty if it has none of them."""
         held = [sequence for sequence in sequences if self.has(sequence)]
         runs = (replace(self, repetition=number) for number in count(1))

@@ -11,22 +11,20 @@ from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor, as_completed
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from da_tracker.errors import TrackerError, without_secrets
 from da_tracker.runtime.threads import thread_count
 
-Item = TypeVar("Item")
-Value = TypeVar("Value")
 SCHEDULER_PATIENCE = 15
 WORKER_PATIENCE = 60
 """Seconds that a cluster may be without a worker."""
 POLL_SECONDS = 1
 
 
-def run_all(
+def run_all[Item, Value](
     function: Callable[[Item], Value], items: list[Item], processes: int = 1, cluster: str | None = None
-) -> Generator[tuple[Item, Value | str], None, None]:
+) -> Generator[tuple[Item, Value | str]]:
     """Each item with its value or with what went wrong, as it ends. A cluster that fails raises TrackerError.
 
     Worker processes end when this generator is closed, and when this process ends, even if it is killed.
@@ -47,7 +45,7 @@ def describe(error: BaseException) -> str:
     return str(error) if isinstance(error, TrackerError) else f"{type(error).__name__}: {' '.join(str(error).split())}"
 
 
-def _attempt(function: Callable[[Item], Value], item: Item) -> Value | str:
+def _attempt[Item, Value](function: Callable[[Item], Value], item: Item) -> Value | str:
     try:
         return function(item)
     except (Exception, SystemExit) as error:  # one bad sequence, or another's tracker, must not stop the rest
@@ -65,8 +63,7 @@ def _in_processes(count: int) -> Iterator[Executor]:
     try:
         yield executor
     except BaseException:
-        for worker in multiprocessing.active_children():
-            worker.kill()
+        executor.kill_workers()
         raise
     finally:
         executor.shutdown(cancel_futures=True)
@@ -82,7 +79,7 @@ def _end_with_parent() -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _on_cluster(attempt: Callable[[Item], Any], items: list[Item], address: str) -> Iterator[tuple[Item, Any]]:
+def _on_cluster[Item](attempt: Callable[[Item], Any], items: list[Item], address: str) -> Iterator[tuple[Item, Any]]:
     with _connected(address) as client:
         from distributed import wait
 

@@ -87,7 +87,8 @@ def as_latex(summary: Summary) -> dict[str, str]:
 
 def _aligned(rows: list[list[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in rows]
+    cells = ([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:], strict=True)] for row in rows)
+    return ["  ".join(row).rstrip() for row in cells]
 
 
 def _csv_text(rows: Iterable[list[Any]]) -> str:

@@ -27,7 +27,7 @@ class Row:
     """As they were typed, so a number may still have brackets around it."""
     separator: str | None
 
-    def padded(self, width: int) -> "Row":
+    def padded(self, width: int) -> Row:
         return replace(self, cells=self.cells + [""] * (width - len(self.cells)))
 
 

@@ -34,7 +34,7 @@ class Variation:
     window: tuple[slice, slice] = (slice(None), slice(None))
     """Rows and columns."""
 
-    def head(self, count: int | None) -> "Variation":
+    def head(self, count: int | None) -> Variation:
         return Variation(self.indices[:count], self.truth[:count], self.window)
 
     def frames(self, source: Source) -> Iterator[Array]:
@@ -56,7 +56,7 @@ class Varied(Sequence):
     limit: int | None
 
     @classmethod
-    def of(cls, whole: Sequence, variation: str, limit: int | None = None) -> "Varied":
+    def of(cls, whole: Sequence, variation: str, limit: int | None = None) -> Varied:
         """Up to `limit` frames of it."""
         name = f"{variation}/{whole.name}"
         return cls(name, whole.annotation, whole.folder, whole=whole, variation=variation, limit=limit)

@@ -5,7 +5,6 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,8 +12,6 @@ from da_tracker.errors import TrackerError
 from da_tracker.geometry import Array
 from da_tracker.runtime import threads
 
-Outcome = TypeVar("Outcome")
-Other = TypeVar("Other")
 Pass = Callable[..., list[Array]]
 
 MAX_BATCH = 16
@@ -22,7 +19,7 @@ MAX_BATCH = 16
 _job = threading.local()
 
 
-def together(jobs: Sequence[Callable[[], Outcome]], batched: bool) -> list[Outcome]:
+def together[Outcome](jobs: Sequence[Callable[[], Outcome]], batched: bool) -> list[Outcome]:
     """On the CPU a batch outgrows the caches and is slower than its members, so `batched` is for a GPU."""
     if len(jobs) == 1 or (threads.thread_count() == 1 and not batched):
         return [job() for job in jobs]
@@ -38,7 +35,7 @@ def together(jobs: Sequence[Callable[[], Outcome]], batched: bool) -> list[Outco
     return outcomes
 
 
-def both(here: Callable[[], Outcome], beside: Callable[[], Other]) -> tuple[Outcome, Other]:
+def both[Outcome, Other](here: Callable[[], Outcome], beside: Callable[[], Other]) -> tuple[Outcome, Other]:
     """Two jobs that share no state, of which the second takes another core if one is free."""
     if shares_the_cores() or threads.thread_count() == 1:
         return here(), beside()
@@ -67,8 +64,8 @@ def _cores() -> ThreadPoolExecutor:
 threads.after_fork(_cores.cache_clear)
 
 
-def _submit(
-    pool: ThreadPoolExecutor, job: Callable[[], Outcome], index: int, meeting: "_Meeting | None"
+def _submit[Outcome](
+    pool: ThreadPoolExecutor, job: Callable[[], Outcome], index: int, meeting: _Meeting | None
 ) -> Future[Outcome]:
     try:
         return pool.submit(_run, job, index, meeting)
@@ -76,7 +73,7 @@ def _submit(
         raise TrackerError(f"cannot start a thread ({error}): allow more memory, or set OMP_NUM_THREADS=1") from error
 
 
-def _run(job: Callable[[], Outcome], index: int, meeting: "_Meeting | None") -> Outcome:
+def _run[Outcome](job: Callable[[], Outcome], index: int, meeting: _Meeting | None) -> Outcome:
     _job.index, _job.meeting = index, meeting
     try:
         return job()

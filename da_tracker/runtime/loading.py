@@ -56,10 +56,10 @@ class Runtime:
         """An ONNX Runtime session has a fixed number of threads, so there is one for each number in use."""
         return self, blueprint, None if self.uses_torch else _threads_for(blueprint)
 
-    def network(self, blueprint: Blueprint) -> "Network":
+    def network(self, blueprint: Blueprint) -> Network:
         return Network(self, blueprint)
 
-    def module(self, blueprint: Blueprint) -> "torch.nn.Module":
+    def module(self, blueprint: Blueprint) -> torch.nn.Module:
         """The network as a torch module."""
         with _loading:
             if (self, blueprint, "module") not in _loaded:

@@ -34,7 +34,7 @@ class Options:
     device: str
 
     @classmethod
-    def read(cls, environment: Mapping[str, str]) -> "Options":
+    def read(cls, environment: Mapping[str, str]) -> Options:
         return cls(
             environment.get("DA_TRACKER", presets.DEFAULT),
             environment.get("DA_TRACKER_ABSENT", "guess"),

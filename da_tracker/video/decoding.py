@@ -27,7 +27,7 @@ STREAM_PATIENCE = 2.0
 """Seconds that a tracker may lag. Streams are buffered anyway, and a pause this short is soon made up."""
 PLAYLISTS = ("hls", "dash", "concat")
 
-Pictures = Generator[tuple[int, float, av.VideoFrame], None, None]
+Pictures = Generator[tuple[int, float, av.VideoFrame]]
 
 
 def of_video(location: Path | str) -> Source:
@@ -180,7 +180,7 @@ class _Missed(Exception):
 
 def _packets(
     container: InputContainer, stream: av.VideoStream, first: int | None, aim: int | None
-) -> Iterator["av.Packet[Any]"]:
+) -> Iterator[av.Packet[Any]]:
     if first is None or aim is None:
         yield from container.demux()
         return
@@ -199,7 +199,7 @@ def _packets(
     raise _Missed
 
 
-def _decoded(stream: av.VideoStream, packet: "av.Packet[Any]", clock: Clock) -> list[av.VideoFrame]:
+def _decoded(stream: av.VideoStream, packet: av.Packet[Any], clock: Clock) -> list[av.VideoFrame]:
     clock.feed(packet)
     try:
         return stream.decode(packet)

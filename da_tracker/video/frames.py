@@ -34,7 +34,7 @@ class Frame:
     """RGB uint8, upright, and of the first frame's size."""
 
 
-Frames = Generator[Frame, None, None]
+Frames = Generator[Frame]
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Source:
     """Finds the true length. None if the source can be read only once."""
     remote_size: int | None = None
 
-    def read(self, skip: int = 0) -> Generator[Array, None, None]:
+    def read(self, skip: int = 0) -> Generator[Array]:
         """One picture for every frame after the first `skip`, so that they line up with rows of ground truth."""
         for frame in self.unbroken(skip + 1):
             yield frame.pixels

@@ -40,7 +40,7 @@ class Holes:
         self._end = 0
         self._due: dict[int, float] = {}
 
-    def before(self, packet: "av.Packet[Any]") -> bool:
+    def before(self, packet: av.Packet[Any]) -> bool:
         unexplained = (packet.pos or 0) - self._end if self._end else 0
         self._end = max(packet.pos or 0, self._end) + packet.size
         on_time = (packet.dts or 0) < self._due.get(packet.stream_index, inf)
@@ -70,7 +70,7 @@ class Clock:
         self._after_hole: list[int] | None = None
         """The first stamps after packets went missing. Up to them, losses can only be estimated from the times."""
 
-    def feed(self, packet: "av.Packet[Any]") -> None:
+    def feed(self, packet: av.Packet[Any]) -> None:
         if (stamp := packet.dts if self._by_dts else packet.pts) is None or packet.is_discard:
             return
         if self._by_dts:

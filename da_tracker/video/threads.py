@@ -4,16 +4,13 @@ import threading
 import time
 from collections.abc import Callable, Generator, Iterable
 from queue import Queue
-from typing import TypeVar
 
 from da_tracker.video.frames import Frame, Frames
-
-Item = TypeVar("Item")
 
 DEPTH = 4
 
 
-def ahead(items: Iterable[Item]) -> Generator[Item, None, None]:
+def ahead[Item](items: Iterable[Item]) -> Generator[Item]:
     """Produce `items` on a thread, a few in advance."""
     ready: Queue[tuple[Item] | Exception | None] = Queue(DEPTH)
     unwanted = threading.Event()

@@ -58,7 +58,7 @@ class CnnSvmConfig:
         cells = -(-self.target_pixels // STRIDE) + SALIENCY_MARGIN
         return [catalogue.stages(self.backbone), catalogue.saliency(self.backbone, cells), catalogue.HISTOGRAMS]
 
-    def start(self, runtime: Runtime, start: Start) -> "CnnSvmTarget":
+    def start(self, runtime: Runtime, start: Start) -> CnnSvmTarget:
         return CnnSvmTarget(self, runtime, start)
 
 

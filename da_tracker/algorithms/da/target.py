@@ -87,7 +87,7 @@ class DaConfig:
     def networks(self, masks: bool) -> list[Blueprint]:
         return [catalogue.stages(self.backbone), catalogue.HISTOGRAMS]
 
-    def start(self, runtime: Runtime, start: Start) -> "DaTarget":
+    def start(self, runtime: Runtime, start: Start) -> DaTarget:
         return DaTarget(self, runtime, start)
 
 

@@ -31,4 +31,4 @@ def blobs(patch: Array, palette: Array, size: Array) -> Array:
     share = (own / (own + 3 * scene + 1e-3)).astype(np.float32)[bins]
     centre, surround = (cv2.blur(share, (2 * (zoom * size // 2).astype(int) + 1).tolist()) for zoom in (1, 2))
     scores = 2 * centre - surround
-    return scores / max(scores.max(), 0.05)
+    return scores / max(float(scores.max()), 0.05)

@@ -24,11 +24,11 @@ class Signature:
     palette: Array
 
     @classmethod
-    def of(cls, tokens: Array, weights: Array, palette: Array) -> "Signature":
+    def of(cls, tokens: Array, weights: Array, palette: Array) -> Signature:
         kept = weights >= 0.2 * weights.max()
         return cls(tokens[kept], (weights[kept] + 1e-6) / (weights[kept] + 1e-6).sum(), palette)
 
-    def similarity(self, other: "Signature") -> float:
+    def similarity(self, other: Signature) -> float:
         """Mostly the cosine of each token's best match, both ways round."""
         cosines = self.tokens @ other.tokens.T
         parts = (cosines.max(1) @ self.weights + cosines.max(0) @ other.weights) / 2

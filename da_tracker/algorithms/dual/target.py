@@ -47,7 +47,7 @@ _FAMILIAR, _TELLING_CONTRAST = 0.75, 0.45
 
 
 class DualTarget:
-    def __init__(self, config: "DualConfig", runtime: Runtime, start: Start) -> None:
+    def __init__(self, config: DualConfig, runtime: Runtime, start: Start) -> None:
         frame, box = start.frame, start.box
         pyramid, histograms, tokens = map(runtime.network, config.networks(masks=False)[:3])
         self.config, self.track = config, Track(size_of(frame), box[2:], box, box[2:])

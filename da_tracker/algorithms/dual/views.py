@@ -29,7 +29,7 @@ class View:
     """(cells * cells, C), row by row, each of unit length."""
 
     @classmethod
-    def of(cls, network: Network, frame: Array, crop: Crop, mirrored: bool = False) -> "View":
+    def of(cls, network: Network, frame: Array, crop: Crop, mirrored: bool = False) -> View:
         patch = crop.cut(frame)
         tokens = network(np.ascontiguousarray(patch[None, :, ::-1]) if mirrored else patch[None])[0][0]
         if mirrored:

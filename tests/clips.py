@@ -94,13 +94,12 @@ def assert_one_line(run, message):
     assert len(run.stderr.splitlines()) == 1
 
 
-def vot(workspace, *arguments, old=False):
+def vot(workspace, *arguments, old=False, prelude=""):
     environment = {**os.environ, "VOT_RESULTS_BINARY": "false", "MPLBACKEND": "Agg"}
     if old:
         environment["PYTHONPATH"] = str(OLD_TOOLKIT)
-    run = subprocess.run(
-        [sys.executable, "-c", LAUNCHER, *arguments], cwd=workspace, env=environment, capture_output=True, text=True
-    )
+    command = [sys.executable, "-c", prelude + LAUNCHER, *arguments]
+    run = subprocess.run(command, cwd=workspace, env=environment, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
     return run.stdout + run.stderr
 

@@ -135,7 +135,7 @@ def test_the_exported_saliency_equals_back_propagation(clip, random):
 def test_box_regression_undoes_a_shift(random):
     truth = np.array([50.0, 40, 30, 60])
     boxes = Sampler(0.2, 1.2, aspect=1.1).draw(truth, 220, random)
-    features = boxes / [30, 60, 30, 60] @ random.normal(size=(4, 50))
+    features = boxes / [30, 60, 30, 60] @ random.normal(size=(4, 1000))
     refined = BoxRegressor(features[:200], boxes[:200], truth).refine(features[200:], boxes[200:])
     assert overlap(boxes[200:], truth).mean() < 0.75 < 0.9 < overlap(refined, truth).mean()
 

@@ -50,7 +50,8 @@ def test_own_sequences_from_evaluate_to_pack(workspace):
     accuracy, _, long_term = analysis(workspace)["unsupervised"]["results"]
     assert accuracy[0][0] > 0.7
     assert long_term[0][2] > 0.6
-    vot(workspace, "report", NAME, "--format", "html", "--name", "page")
+    event_loop = "import asyncio; asyncio.set_event_loop(asyncio.new_event_loop());"  # as docs/toolkits.md has it
+    vot(workspace, "report", NAME, "--format", "html", "--name", "page", prelude=event_loop)
     assert list(workspace.glob("reports/page/*.html"))
     vot(workspace, "pack", NAME)
     assert list(workspace.rglob(f"{NAME}*.zip"))

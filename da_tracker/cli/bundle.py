@@ -6,18 +6,12 @@ from typing import Any
 import click
 
 from da_tracker import clicks
-from da_tracker.algorithms.dual.config import DualConfig
-from da_tracker.errors import TrackerError
 from da_tracker.runtime.graphs import write_bundle
 from da_tracker.tracker import Tracker
 
 
 def run(arguments: dict[str, Any], folder: Path) -> None:
     tracker = Tracker(**arguments)
-    if not isinstance(tracker.config, DualConfig):
-        raise TrackerError(
-            f"{arguments['name']} learns in torch, so it cannot be bundled: use fast, balanced or accurate"
-        )
     wanted = [*tracker.config.networks(tracker.masks), *(clicks.NETWORKS if tracker.masks else ())]
     paths = set(write_bundle(wanted, tracker.runtime.weights, folder))
     click.echo(f"{len(paths)} networks, {sum(path.stat().st_size for path in paths) / 1e6:.0f} MB, in {folder}")

@@ -48,9 +48,7 @@ class Runtime:
                 for count in {_threads_for(blueprint), *[1] * blueprint.paired}:
                     _loaded[self, blueprint, count] = _onnx_pass(blueprint, path, count)
             for blueprint in set(wanted) - set(exported):
-                from da_tracker.runtime.torch_pass import torch_pass
-
-                _loaded[self.key(blueprint)] = torch_pass(self.module(blueprint), self.device)
+                _loaded[self.key(blueprint)] = _torch_pass(self.module(blueprint), self.device)
 
     def key(self, blueprint: Blueprint) -> object:
         """An ONNX Runtime session has a fixed number of threads, so there is one for each number in use."""
@@ -90,6 +88,16 @@ class Network:
 
 def _threads_for(blueprint: Blueprint) -> int:
     return 1 if blueprint.brief or batching.shares_the_cores() else threads.thread_count()
+
+
+def _torch_pass(module: torch.nn.Module, device: str) -> batching.Pass:
+    import torch
+
+    @torch.inference_mode()
+    def run(*inputs: Array) -> list[Array]:
+        return [output.float().cpu().numpy() for output in module(*(torch.tensor(x, device=device) for x in inputs))]
+
+    return run
 
 
 def _onnx_pass(blueprint: Blueprint, path: Path, thread_count: int) -> batching.Pass:

@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from functools import partial
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from importlib.metadata import distribution
 
 import numpy as np
@@ -154,6 +155,27 @@ def test_missing_weights_say_what_to_do(tmp_path):
     for name in "da", "cavt":
         with pytest.raises(TrackerError, match="damaged"):
             Tracker(name, weights=tmp_path)
+
+
+def test_weights_download_under_a_timeout_that_stands_for_none(tmp_path):
+    class Hub(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.send_response(200)
+            for header in ("X-Repo-Commit", catalogue.PINNED[RESNET][1]), ("ETag", "tag"), ("Content-Length", "2"):
+                self.send_header(*header)
+            self.end_headers()
+
+        def do_GET(self):
+            self.do_HEAD()
+            self.wfile.write(b"{}")
+
+    with HTTPServer(("127.0.0.1", 0), Hub) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        code = f"from da_tracker.runtime.weights import locate; print(locate({RESNET!r}).read_text())"
+        address = f"http://127.0.0.1:{hub.server_port}"
+        printed = python(code, HF_ENDPOINT=address, HF_HUB_CACHE=str(tmp_path), HF_HUB_ETAG_TIMEOUT="2000000000")
+        hub.shutdown()
+    assert printed == "{}\n"
 
 
 def test_the_tokens_graph_does_not_depend_on_the_thread_count(tmp_path, monkeypatch):

@@ -9,6 +9,8 @@ from da_tracker.runtime.blueprint import Blueprint
 
 FOLDER_VARIABLE = "DA_TRACKER_WEIGHTS"
 HUB_FILE = "model.safetensors"
+_LONGEST_TIMEOUT = 24 * 3600
+"""Seconds. The hub's client takes its timeout from the environment, and cannot connect with one of over 24 days."""
 
 
 def local_path(source: str | None) -> Path | None:
@@ -35,13 +37,14 @@ def locate(model: str, source: str | None = None) -> Path:
 
 
 def _from_hub(model: str) -> Path:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
     publisher, revision = PINNED.get(model, ("timm", "main"))
     repository = f"{publisher}/{model}"
     cached = try_to_load_from_cache(repository, HUB_FILE, revision=revision)
     if isinstance(cached, str):
         return Path(cached)
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_TIMEOUT)
     try:
         return Path(hf_hub_download(repository, HUB_FILE, revision=revision))
     except Exception as error:

@@ -41,11 +41,11 @@ def accuracy_against_speed():
         if re.fullmatch(r"[\d.]+", fps):
             axes.scatter(float(fps), float(auc), color="#0072b2" if "`" in name else "#888888")
             axes.annotate(
-                name.strip("`"), (float(fps), float(auc)), xytext=(0, 6), textcoords="offset points", ha="center"
+                name.strip("`"), (float(fps), float(auc)), xytext=(-6, -3), textcoords="offset points", ha="right"
             )
-    axes.set_xticks([50, 100, 200, 400], ["50", "100", "200", "400"])
+    axes.set_xticks([25, 50, 100, 200], ["25", "50", "100", "200"])
     axes.minorticks_off()
-    axes.margins(0.15)
+    axes.margins(0.18, 0.1)
     axes.grid(alpha=0.3)
     figure.savefig(DOCS / "images/accuracy-speed.png", dpi=110)
 

@@ -1,5 +1,7 @@
 """The default tracker's behaviour, and its parts."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import cv2
 import numpy as np
 import pytest
@@ -206,3 +208,8 @@ def test_blas_has_one_thread_during_a_call_and_the_callers_after_it():
         with blas.one_thread():
             assert counts() == {1}
         assert counts() == {2}
+        with ThreadPoolExecutor(1) as pool:  # as a group's targets, or a server's requests, run
+            assert pool.submit(blas.one_thread()(counts)).result() == {1}
+        assert counts() == {2}
+        with threadpool_limits(1, "blas"):
+            assert counts() == {1}

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller finds it)
-from threadpoolctl import LibController, ThreadpoolController
+from threadpoolctl import LibController, OpenBLASController, ThreadpoolController
 
 _LOCK = threading.Lock()
 _users = 0
@@ -40,5 +40,8 @@ def one_thread() -> Iterator[None]:
 
 
 def _set(counts: list[int]) -> None:
+    """threadpoolctl obeys only the thread that asked first, until that is forgotten. Here the lock keeps order."""
+    OpenBLASController.clear_controlling_thread(force=True)
     for library, count in zip(_libraries(), counts, strict=True):
         library.set_num_threads(count)
+    OpenBLASController.clear_controlling_thread()

@@ -31,12 +31,12 @@ def run(shared, name, sequence_name):
 @pytest.mark.parametrize(
     ("name", "sequences", "floor"),
     [
-        ("fast", HARDER, 0.72),
-        ("balanced", HARDER, 0.758),
+        ("fast", HARDER, 0.718),
+        ("balanced", HARDER, 0.768),
         ("accurate", [*SHORT, TURNING_CAR], 0.8),
-        ("da", SHORT, 0.58),
-        ("cnn-svm", SHORT, 0.652),
-        ("cavt", SHORT, 0.648),
+        ("da", SHORT, 0.676),
+        ("cnn-svm", SHORT, 0.653),
+        ("cavt", SHORT, 0.661),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -1,4 +1,4 @@
-"""Fails when a tracker gets worse on real footage: each floor is 0.02 under what was measured."""
+"""Fails when a tracker gets worse on real footage: each floor is about 0.02 under what was measured."""
 
 from itertools import islice
 
@@ -31,7 +31,7 @@ def run(shared, name, sequence_name):
 @pytest.mark.parametrize(
     ("name", "sequences", "floor"),
     [
-        ("fast", HARDER, 0.718),
+        ("fast", HARDER, 0.72),
         ("balanced", HARDER, 0.768),
         ("accurate", [*SHORT, TURNING_CAR], 0.8),
         ("da", SHORT, 0.676),
